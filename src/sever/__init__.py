@@ -1,0 +1,1 @@
+"""Make an ordinary learner resist outliers and poisoned training rows."""
