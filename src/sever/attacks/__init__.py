@@ -1,0 +1,19 @@
+"""Plant bad rows in a training set, to test a model or a defence.
+
+Every attack is called as ``attack(X, y, eps, *, replace=False, random_state=None, **settings)``,
+leaves its inputs unchanged and returns a :class:`Poisoned`.
+"""
+
+from sever.attacks._corruption import gross_error_attack, label_flip_attack
+from sever.attacks._planting import Poisoned
+from sever.attacks._ridge import ridge_attack
+from sever.attacks._svm import kkt_attack, minmax_attack
+
+__all__ = [
+    "Poisoned",
+    "gross_error_attack",
+    "kkt_attack",
+    "label_flip_attack",
+    "minmax_attack",
+    "ridge_attack",
+]
