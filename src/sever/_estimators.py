@@ -1,0 +1,261 @@
+"""The scikit-learn face: two meta-estimators that harden any learner."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MetaEstimatorMixin,
+    RegressorMixin,
+    clone,
+    is_classifier,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from sever._sklearn import count_rows, routing_enabled
+from sever._typing import Seed
+from sever._validation import check_trusted, check_weights
+from sever.learners._harden import harden
+from sever.learners._training import Training, weight_params
+from sever.strategies import Strategy
+from sever.strategies._base import Contamination
+from sever.strategies._run import resolve
+
+_SHARED_DOC = """
+
+    Parameters
+    ----------
+    estimator : estimator, optional
+        The learner to harden, alone or at the end of a pipeline. It gets ``X`` as given, so frames
+        and raw text work if it takes them. By default, {default} on standardised features.
+    contamination : "auto" or float in (0, 0.5)
+        An upper bound on the share of bad rows. The default strategy never removes more, and under
+        ``"auto"`` never more than a quarter. The paper's filter derives its quota from it.
+    strategy : "adaptive", "paper" or Strategy
+        The rule for which rows go; see :mod:`sever.strategies`.
+    random_state : int, Generator, RandomState or None
+        Seeds the strategy, and the learner if that has no seed of its own.
+    verbose : bool
+        Print a line per round to standard error.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        A clone of the learner, fitted on exactly the kept rows.
+    inlier_mask_ : ndarray of bool
+        True for each kept training row, by position.
+    outlier_scores_ : ndarray of float
+        A score for every training row; higher is more suspect.
+    outlier_groups_ : ndarray of int
+        Each removed row's group, and -1 for kept rows.
+    evidence_ : list of Evidence
+        Why each group was removed.
+    history_ : list of Round
+    termination_condition_ : str
+        ``"converged"``, ``"max_rounds"`` or ``"cap"``.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If ``X`` had column names.
+    """
+
+
+def _learner_has(method: str) -> Callable[["_Sever"], bool]:
+    def check(self: "_Sever") -> bool:
+        return hasattr(self.estimator_ if hasattr(self, "estimator_") else self._learner(), method)
+
+    return check
+
+
+class _Sever(MetaEstimatorMixin, BaseEstimator):
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        contamination: Contamination = "auto",
+        strategy: str | Strategy = "adaptive",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+        self.strategy = strategy
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, trusted: Any = None, **fit_params: Any
+    ) -> Self:
+        """Find the suspect rows, and fit the learner on the others.
+
+        Parameters
+        ----------
+        X : anything that the learner takes, with n_samples rows
+        y : array-like of length n_samples
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight zero counts as absent.
+        trusted : array-like of bool or of int, optional
+            Rows that are never removed, as a mask or as positions.
+        **fit_params
+            Passed to the learner's ``fit``. Values with an entry per row follow their rows.
+
+        Returns
+        -------
+        self
+        """
+        strategy = resolve(self.strategy, self.contamination)
+        X, y = self._check_data(X, y)
+        weights = check_weights(sample_weight, len(y))
+        learner = self._checked_learner(X)
+        result = harden(
+            Training(learner, X, y, self._learner_params(learner, weights, fit_params)),
+            weights,
+            check_trusted(trusted, len(y)),
+            self.contamination,
+            strategy=strategy,
+            random_state=self.random_state,
+            verbose=self.verbose,
+        )
+        self.estimator_ = result.model
+        self.inlier_mask_ = result.inlier_mask
+        self.outlier_scores_ = result.outlier_scores
+        self.outlier_groups_ = result.outlier_groups
+        self.evidence_ = result.evidence
+        self.history_ = result.history
+        self.termination_condition_ = result.termination_condition
+        return self
+
+    def predict(self, X: Any, **params: Any) -> Any:
+        """Predict with the learner that was fitted on the kept rows."""
+        return self._delegate("predict", X, **params)
+
+    def _delegate(self, method: str, X: Any, **params: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.estimator_, method)(X, **params)
+
+    def _learner(self, X: Any = None) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        linear = LogisticRegression(max_iter=1000) if is_classifier(self) else Ridge()
+        return make_pipeline(StandardScaler(with_mean=not sp.issparse(X)), linear)
+
+    def _checked_learner(self, X: Any) -> Any:
+        learner = self._learner(X)
+        steps = [learner, *(step for _, step in getattr(learner, "steps", [])[-1:])]
+        if any(isinstance(step, FrozenEstimator) for step in steps):
+            raise TypeError(
+                "A FrozenEstimator cannot be refitted without the suspect rows. Pass the estimator "
+                "itself, or use sever.outlier_scores to score rows without a refit."
+            )
+        learner = clone(learner)
+        wanted, given = get_tags(self).estimator_type, get_tags(learner).estimator_type
+        if given != wanted:
+            raise TypeError(
+                f"{type(self).__name__} needs a {wanted}, and {type(steps[-1]).__name__} is not "
+                "one. Use SeverClassifier for classifiers and SeverRegressor for regressors."
+            )
+        if self.random_state is not None:
+            seed = int(np.random.default_rng(self.random_state).integers(2**31))
+            for name, value in learner.get_params().items():
+                if name.rpartition("__")[2] == "random_state" and value is None:
+                    learner.set_params(**{name: seed})
+        return learner
+
+    def _learner_params(self, learner: Any, weights: Any, given: dict[str, Any]) -> dict[str, Any]:
+        if not routing_enabled():
+            return given | weight_params(learner, weights)
+        if self.estimator is None:
+            learner[0].set_fit_request(sample_weight=False)
+            learner[-1].set_fit_request(sample_weight=True)
+            return given | {"sample_weight": weights}
+        routed = process_routing(self, "fit", sample_weight=weights, **given)
+        return {key: value for key, value in routed.estimator.fit.items() if value is not None}
+
+    def _check_data(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        """Check what Sever itself relies on. The learner judges the contents of ``X``."""
+        name = type(self).__name__
+        if y is None:
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        y = check_array(
+            y, ensure_2d=False, dtype=None if is_classifier(self) else "numeric", input_name="y"
+        )
+        if is_classifier(self) or not get_tags(self).target_tags.multi_output:
+            y = column_or_1d(y, warn=True)
+        if is_classifier(self):
+            check_classification_targets(y)
+        (X,) = indexable(X)
+        if count_rows(X) != len(y):
+            raise ValueError(
+                f"X has {count_rows(X)} rows and y has {len(y)}. Give one target for each row."
+            )
+        validate_data(self, X, skip_check_array=True)
+        return X, y
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing of ``fit``'s metadata to the learner."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        if self.estimator is None:
+            return router
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.estimator is None:
+            tags.input_tags.sparse = True
+        else:
+            inner = get_tags(self.estimator)
+            tags.input_tags = deepcopy(inner.input_tags)
+            tags.target_tags.positive_only = inner.target_tags.positive_only
+            tags.target_tags.multi_output = (
+                inner.target_tags.multi_output and inner.estimator_type == "regressor"
+            )
+        return tags
+
+
+class SeverRegressor(RegressorMixin, _Sever):
+    __doc__ = "A regressor that leaves out outliers and poisoned rows." + _SHARED_DOC.format(
+        default="ridge regression"
+    )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output |= self.estimator is None
+        return tags
+
+
+class SeverClassifier(ClassifierMixin, _Sever):
+    __doc__ = "A classifier that leaves out outliers and poisoned rows." + _SHARED_DOC.format(
+        default="logistic regression"
+    )
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class labels."""
+        return self.estimator_.classes_
+
+    @available_if(_learner_has("predict_proba"))
+    def predict_proba(self, X: Any, **params: Any) -> Any:
+        """Return the fitted learner's class probabilities."""
+        return self._delegate("predict_proba", X, **params)
+
+    @available_if(_learner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any, **params: Any) -> Any:
+        """Return the fitted learner's log-probabilities."""
+        return self._delegate("predict_log_proba", X, **params)
+
+    @available_if(_learner_has("decision_function"))
+    def decision_function(self, X: Any, **params: Any) -> Any:
+        """Return the fitted learner's decision values."""
+        return self._delegate("decision_function", X, **params)

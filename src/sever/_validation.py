@@ -1,0 +1,52 @@
+"""Checks on the per-row arguments that every face takes."""
+
+from typing import Any
+
+import numpy as np
+
+from sever._typing import Floats, Mask
+
+
+def check_weights(sample_weight: Any, n_samples: int) -> Floats | None:
+    """Return the weights as floats, one per row."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_samples, weights)
+    if weights.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but there are {n_samples} rows. "
+            "Give one weight per row."
+        )
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise ValueError("sample_weight must be finite and not negative; use 0 to ignore a row.")
+    if not weights.any():
+        raise ValueError("Every sample weight is zero; at least one must be above zero.")
+    return weights
+
+
+def check_trusted(trusted: Any, n_samples: int) -> Mask:
+    """Return ``trusted``, which is a boolean mask or row positions, as a mask."""
+    mask = np.zeros(n_samples, dtype=bool)
+    given = np.asarray([] if trusted is None else trusted)
+    if given.dtype == bool and given.shape == (n_samples,):
+        return given
+    if given.size == 0:
+        return mask
+    if given.dtype.kind not in "iu" or given.ndim != 1:
+        raise ValueError(
+            f"trusted must be {n_samples} booleans, one per row, or a list of row positions; "
+            f"got shape {given.shape} and type {given.dtype}."
+        )
+    if len(given) == n_samples > 2 and np.isin(given, (0, 1)).all():
+        raise ValueError(
+            "trusted holds only 0 and 1, which could be a mask or row positions. "
+            "For a mask, pass trusted.astype(bool)."
+        )
+    if given.min() < 0 or given.max() >= n_samples:
+        raise ValueError(
+            f"trusted has positions outside 0 to {n_samples - 1}. Use positions, not index labels."
+        )
+    mask[given] = True
+    return mask

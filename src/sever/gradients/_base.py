@@ -1,0 +1,65 @@
+"""The interface that every matrix of gradients or features has."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from sever._typing import Floats, Ints
+
+
+class Gradients(ABC):
+    """An n-by-p matrix ``G`` with a row per training row, known through its products.
+
+    Arguments and results are NumPy arrays, wherever the rows themselves live. The methods that are
+    not abstract are written in terms of the others; override them where one pass over the data can
+    do the work of two.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The number of rows, n, and of columns, p.
+    """
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def matmat(self, V: Floats) -> Floats:
+        """Return ``G @ V``, of shape (n, k), for ``V`` of shape (p, k)."""
+
+    @abstractmethod
+    def rmatmat(self, U: Floats) -> Floats:
+        """Return ``G.T @ U``, of shape (p, k), for ``U`` of shape (n, k)."""
+
+    @abstractmethod
+    def row_squares(self, column_weights: Floats | None = None) -> Floats:
+        """Return ``G**2 @ column_weights``: by default, each row's squared norm."""
+
+    @abstractmethod
+    def column_squares(self, weights: Floats) -> Floats:
+        """Return ``weights @ G**2``, of shape (p,)."""
+
+    @abstractmethod
+    def take(self, rows: Ints) -> "Gradients":
+        """Return the operator made of the rows at these increasing positions."""
+
+    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
+        """Return ``G.T @ diag(weights) @ G @ V``."""
+        return self.rmatmat(weights[:, None] * self.matmat(V))
+
+    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+        """Return the p-by-p matrix ``(G - centre).T @ diag(weights) @ (G - centre)``.
+
+        The weights are not negative. Only for operators with few columns.
+        """
+        p = self.shape[1]
+        blocks = [np.eye(p, min(64, p - start), -start) for start in range(0, p, 64)]
+        gram = np.hstack([self.gram_matmat(block, weights) for block in blocks])
+        return gram if centre is None else self._recentre(gram, weights, centre)
+
+    def mean(self, weights: Floats) -> Floats:
+        """Return the weighted mean of the rows, of shape (p,)."""
+        return self.rmatmat(weights[:, None] / weights.sum())[:, 0]
+
+    def _recentre(self, gram: Floats, weights: Floats, centre: Floats) -> Floats:
+        cross = np.outer(self.rmatmat(weights[:, None]), centre)
+        return gram - cross - cross.T + weights.sum() * np.outer(centre, centre)

@@ -1,0 +1,125 @@
+"""A dense or sparse array in memory as an operator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sever._typing import Floats, Ints
+from sever.gradients._base import Gradients
+
+# Work that needs a temporary does it a block at a time, so that no copy of the array is made.
+_BLOCK_ENTRIES = 2**20
+# A subset of up to this many entries is copied, because gathering it at every product is slower.
+_COPY_ENTRIES = 2**23
+
+
+class Matrix(Gradients):
+    """An explicit matrix, which is neither changed nor, if it holds floats, copied.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, p)
+        Products are computed in its precision. Sparse formats other than CSR are converted.
+    """
+
+    def __init__(self, X: Any) -> None:
+        X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
+        if X.ndim != 2:
+            raise ValueError(f"Expected a row per sample in two dimensions, got shape {X.shape}.")
+        if X.dtype not in (np.float32, np.float64):
+            X = X.astype(np.float64)
+        if sp.issparse(X) and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        self._X = X
+        self._rows: Ints | None = None
+        self.shape = X.shape
+
+    def matmat(self, V: Floats) -> Floats:
+        V = self._cast(V)
+        out = np.empty((self.shape[0], V.shape[1]))
+        for where, block in self._blocks(whole=True):
+            out[where] = block @ V
+        return out
+
+    def rmatmat(self, U: Floats) -> Floats:
+        out = np.zeros((self.shape[1], U.shape[1]))
+        for where, block in self._blocks(whole=True):
+            out += (self._cast(U[where]).T @ block).T
+        return out
+
+    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
+        V = self._cast(V)
+        out = np.zeros(V.shape)
+        for where, block in self._blocks(whole=True):
+            out += (self._cast(weights[where, None] * (block @ V)).T @ block).T
+        return out
+
+    def row_squares(self, column_weights: Floats | None = None) -> Floats:
+        if column_weights is None:
+            column_weights = np.ones(self.shape[1])
+        out = np.empty(self.shape[0])
+        for where, block in self._blocks():
+            out[where] = _squared(block) @ column_weights
+        return out
+
+    def column_squares(self, weights: Floats) -> Floats:
+        out = np.zeros(self.shape[1])
+        for where, block in self._blocks():
+            out += weights[where] @ _squared(block)
+        return out
+
+    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+        out = np.zeros((self.shape[1], self.shape[1]))
+        for where, block in self._blocks():
+            root = np.sqrt(weights[where, None])
+            if sp.issparse(block):
+                scaled = block.multiply(root).tocsr()
+                out += (scaled.T @ scaled).toarray()
+            else:
+                # Centring first keeps the digits of a column whose mean dwarfs its spread.
+                scaled = block - (np.zeros(self.shape[1]) if centre is None else centre)
+                scaled *= root
+                out += scaled.T @ scaled
+        if centre is not None and sp.issparse(self._X):
+            return self._recentre(out, weights, centre)
+        return out
+
+    def take(self, rows: Ints) -> "Matrix":
+        if len(rows) == self.shape[0]:
+            return self
+        rows = rows if self._rows is None else self._rows[rows]
+        if len(rows) * self._width <= _COPY_ENTRIES:
+            return Matrix(self._X[rows])
+        view = Matrix(self._X)
+        view._rows, view.shape = rows, (len(rows), self.shape[1])
+        return view
+
+    @property
+    def _width(self) -> float:
+        """Stored entries per row."""
+        return max(self._X.size / max(self._X.shape[0], 1), 1)
+
+    def _blocks(self, whole: bool = False) -> Iterator[tuple[slice, Any]]:
+        """Yield positions and their rows; all at once if ``whole`` and that needs no copy."""
+        n = self.shape[0]
+        step = max(int(_BLOCK_ENTRIES / self._width), 1)
+        if self._rows is None and (whole or n <= step):
+            yield slice(None), self._X
+            return
+        for start in range(0, n, step):
+            where = slice(start, start + step)
+            yield where, self._X[where if self._rows is None else self._rows[where]]
+
+    def _cast(self, V: Floats) -> Floats:
+        # A float64 factor would make NumPy convert all of a float32 array.
+        return np.asarray(V, dtype=self._X.dtype)
+
+
+def _squared(block: Any) -> Any:
+    if sp.issparse(block):
+        squares = np.square(block.data, dtype=np.float64)
+        return sp.csr_array((squares, block.indices, block.indptr), shape=block.shape)
+    return np.square(block, dtype=np.float64)

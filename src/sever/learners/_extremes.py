@@ -1,0 +1,81 @@
+"""Find the rows whose values would break the first fit.
+
+One cell of 1e150 makes a scaler flatten every other row and leaves its own residual tiny, so no
+score could find it afterwards. Such a value is known by the gap under it, which even a very
+heavy-tailed column does not have.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sever._typing import Floats, Mask
+
+# How many times further from the median than the next value a value must be.
+_GAP = 1e4
+# The share of a column's values above the gap, at most, and the fewest values below it.
+_MAX_SHARE = 0.15
+_MIN_ORDINARY = 8
+# Smaller deviations are rounding error around a constant.
+_ROUNDING = 1e-12
+_SAMPLE = 2000
+
+
+def extreme_rows(X: Any) -> Mask | None:
+    """Mark the rows of a table or vector with an absurd number, or return None if none has one."""
+    if sp.issparse(X):
+        X = sp.csr_array(X)
+        found = _absurd(X.data, centre=0.0) if _may_be_absurd(X.data[:, None])[0] else []
+        rows = np.searchsorted(X.indptr, np.flatnonzero(found), side="right") - 1
+        return np.isin(np.arange(X.shape[0]), rows) if len(rows) else None
+    marks = [
+        _absurd(block[:, column])
+        for block in _numeric_blocks(X)
+        for column in np.flatnonzero(_may_be_absurd(block))
+    ]
+    return np.any(marks, axis=0) if np.any(marks) else None
+
+
+def _numeric_blocks(X: Any) -> Iterator[np.ndarray]:
+    if hasattr(X, "columns"):
+        columns = X.iter_columns() if hasattr(X, "iter_columns") else (c for _, c in X.items())
+        blocks = (np.asarray(column) for column in columns if _is_number(column))
+    elif isinstance(X, list | tuple) and isinstance(X[0], str | dict):
+        return
+    else:
+        blocks = (block for block in [np.asarray(X)])
+    yield from (block.reshape(len(block), -1) for block in blocks if block.dtype.kind in "fiu")
+
+
+def _is_number(column: Any) -> bool:
+    dtype = column.dtype
+    return dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "fiu"
+
+
+def _may_be_absurd(block: np.ndarray) -> Mask:
+    """Rule out most columns in one pass, by their range against a sample's typical deviation."""
+    if not block.size:
+        return np.zeros(block.shape[1], dtype=bool)
+    sample = np.sort(block[:: max(len(block) // _SAMPLE, 1)], axis=0).astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.diff(sample, axis=0)
+        middle = sample[3 * len(sample) // 4] - sample[len(sample) // 4]
+        finest = np.min(steps, axis=0, initial=np.inf, where=steps > _ROUNDING)
+        spread = np.where(middle > _ROUNDING, middle, finest)
+        extent = np.fmax.reduce(block, axis=0).astype(np.float64) - np.fmin.reduce(block, axis=0)
+        return extent > _GAP / 10 * spread
+
+
+def _absurd(values: Floats, centre: float | None = None) -> Mask:
+    # NaN and infinity are left to the learner, which accepts them or says that it does not.
+    finite = np.isfinite(values)
+    values = values.astype(np.float64)
+    distance = np.abs(values - (np.median(values[finite]) if centre is None else centre))
+    ordered = np.sort(distance[finite & (distance > _ROUNDING)])
+    start = max(len(ordered) - max(int(_MAX_SHARE * len(ordered)), 1), _MIN_ORDINARY)
+    gaps = np.flatnonzero(ordered[start:] / _GAP > ordered[start - 1 : -1])
+    if not len(gaps):
+        return np.zeros(len(values), dtype=bool)
+    return finite & (distance >= ordered[start + gaps[0]])

@@ -1,0 +1,81 @@
+"""Run a strategy on an estimator's training rows, less those that no fit should see."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from sever._typing import Floats, Mask
+from sever.learners._extremes import extreme_rows
+from sever.learners._problem import EstimatorProblem
+from sever.learners._training import Training
+from sever.strategies import Evidence, Result, Round, run
+from sever.strategies._base import Contamination, class_floor, removal_cap
+
+
+def harden(
+    training: Training,
+    weights: Floats | None,
+    trusted: Mask,
+    contamination: Contamination,
+    **settings: Any,
+) -> Result:
+    """Choose the rows to keep and fit the estimator on them.
+
+    Rows of weight zero count as absent: they are never fitted or removed, and score zero.
+    """
+    n = len(training.y)
+    present = np.ones(n, dtype=bool) if weights is None else weights > 0
+    if not present.all():
+        training = training.take(np.flatnonzero(present))
+    if is_classifier(training.estimator):
+        _check_classes(training.y)
+    extreme = np.zeros(n, dtype=bool)
+    extreme[present] = _screen(training, trusted[present], contamination)
+    used = present & ~extreme
+    if extreme.any():
+        training = training.take(np.flatnonzero(used[present]))
+
+    problem = EstimatorProblem(training, None if weights is None else weights[used], trusted[used])
+    problem.n_screened = int(extreme.sum())
+    found = run(problem, contamination=contamination, **settings)
+
+    result = replace(
+        found, inlier_mask=~extreme, outlier_scores=np.zeros(n), outlier_groups=np.full(n, -1)
+    )
+    result.inlier_mask[used] = found.inlier_mask
+    result.outlier_scores[used] = found.outlier_scores
+    result.outlier_groups[used] = found.outlier_groups
+    if extreme.any():
+        result.outlier_scores[extreme] = 2 * max(found.outlier_scores.max(), 1)
+        result.outlier_groups[extreme] = len(result.evidence)
+        reason = "Each has a number thousands of times further out than the rest of its column."
+        result.evidence.append(Evidence("extreme", reason))
+        result.history.insert(0, Round("screen", int(used.sum()), problem.n_screened))
+    return result
+
+
+def _check_classes(y: Any) -> None:
+    classes = np.unique(np.asarray(y))
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has one class only, {classes.tolist()[0]!r}. A classifier needs rows of at least "
+            "two classes, with weights above zero."
+        )
+
+
+def _screen(training: Training, trusted: Mask, contamination: Contamination) -> Mask:
+    """The extreme rows that can go without passing the cap or a class's floor."""
+    classify = is_classifier(training.estimator)
+    extreme = np.zeros(len(trusted), dtype=bool)
+    for table in [training.X] if classify else [training.X, training.y]:
+        if (found := extreme_rows(table)) is not None:
+            extreme |= found & ~trusted
+    if classify and extreme.any():
+        y = np.ravel(training.y)
+        for label in np.unique(y[extreme]):
+            rows = y == label
+            extreme[np.flatnonzero(rows & extreme)[rows.sum() - class_floor(rows.sum()) :]] = False
+    extreme[np.flatnonzero(extreme)[removal_cap(contamination, len(extreme)) :]] = False
+    return extreme

@@ -1,0 +1,7 @@
+"""Strategies decide which rows go. They see a :class:`~sever.problem.Problem` and nothing else."""
+
+from sever.strategies._base import Evidence, Result, Round, SeverWarning, Strategy
+from sever.strategies._paper import PaperFilter
+from sever.strategies._run import run
+
+__all__ = ["Evidence", "PaperFilter", "Result", "Round", "SeverWarning", "Strategy", "run"]

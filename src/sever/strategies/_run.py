@@ -1,0 +1,66 @@
+"""The one way in: check the user's settings, run a strategy, fit the final model."""
+
+import sys
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sever._typing import Seed
+from sever.problem import Problem
+from sever.strategies._base import Contamination, Result, Round, Strategy
+from sever.strategies._paper import PaperFilter
+
+_NAMED: dict[str, type[Strategy]] = {"paper": PaperFilter}
+
+
+def resolve(strategy: str | Strategy, contamination: Any) -> Strategy:
+    """Return the strategy as an object, or raise if it or ``contamination`` is not valid."""
+    is_share = isinstance(contamination, Real) and 0 < float(contamination) < 0.5
+    if not is_share and not (isinstance(contamination, str) and contamination == "auto"):
+        raise ValueError(
+            "contamination must be 'auto' or a share of the rows above 0 and below 0.5, such as "
+            f"0.05 for 5%; got {contamination!r}."
+        )
+    if isinstance(strategy, Strategy):
+        return strategy
+    if isinstance(strategy, str) and strategy in _NAMED:
+        return _NAMED[strategy]()
+    raise ValueError(
+        f"strategy must be 'adaptive', 'paper' or an object from sever.strategies; got {strategy!r}."
+    )
+
+
+def run(
+    problem: Problem,
+    *,
+    contamination: Contamination = "auto",
+    strategy: str | Strategy = "adaptive",
+    random_state: Seed = None,
+    verbose: bool = False,
+) -> Result:
+    """Choose the rows to keep, and fit the model on them.
+
+    Parameters
+    ----------
+    problem : Problem
+    contamination, strategy, random_state, verbose
+        As for :class:`sever.SeverRegressor`.
+
+    Returns
+    -------
+    Result
+    """
+
+    def progress(done: Round) -> None:
+        if verbose:
+            print(
+                f"[Sever] {done.step}: {done.n_removed} out, {done.n_restored} back in, "
+                f"{done.n_kept} of {problem.n_samples} rows kept",
+                file=sys.stderr,
+            )
+
+    rng = np.random.default_rng(random_state)
+    result = resolve(strategy, contamination).select(problem, contamination, rng, progress)
+    result.model = problem.model(result.inlier_mask)
+    return result
