@@ -1,0 +1,43 @@
+"""Users' files in, features out. Internal: the command line is the public face.
+
+Three steps keep what a file *says* apart from what a model *needs*::
+
+    table = read_table("train.csv")            # cells as they were, and each row's line
+    schema = infer_schema(table, "price")      # plain data; it goes into the model file
+    data = apply_schema(schema, table)         # X, y and the cells that could not be read
+    features = make_features(schema)           # an unfitted ColumnTransformer for data.X
+
+    later = read_table("new.csv", expect=schema.names)
+    data = apply_schema(schema, later, with_target=False)
+
+Each step lists what it inferred in `notes`. Bad input raises `TableError` alone.
+"""
+
+from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
+from sever.tables._errors import TableError
+from sever.tables._features import Feature, describe_features, make_features
+from sever.tables._infer import infer_schema
+from sever.tables._read import read_table
+from sever.tables._schema import Column, Schema, Target
+from sever.tables._table import Table
+from sever.tables._write import check_clean_path, write_clean, write_csv
+
+__all__ = [
+    "Column",
+    "Dataset",
+    "Feature",
+    "Problem",
+    "Schema",
+    "Table",
+    "TableError",
+    "Target",
+    "apply_schema",
+    "check_clean_path",
+    "describe_features",
+    "infer_schema",
+    "make_features",
+    "read_table",
+    "read_trusted",
+    "write_clean",
+    "write_csv",
+]

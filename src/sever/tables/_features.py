@@ -1,0 +1,86 @@
+"""From typed columns to a matrix, with stock transformers only, and from a feature back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from sever.tables._schema import Schema
+
+MAX_WORDS = 20_000
+
+
+@dataclass(frozen=True)
+class Feature:
+    """What one column of the feature matrix means.
+
+    Attributes
+    ----------
+    column : str
+        The user's column.
+    kind : {"number", "missing", "category", "word"}
+    value : str or None
+        The category or the word.
+    label : str
+        A phrase for a report: ``age``, ``age is missing``, ``city = Oslo``, ``"free" in message``.
+    """
+
+    column: str
+    kind: str
+    value: str | None
+    label: str
+
+
+def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer:
+    """Return an unfitted transformer for the X of `apply_schema`.
+
+    Numbers are standardised, which is linear and so leaves an outlier as far out as it was.
+    A missing number becomes the mean, and sets an indicator. Categories are one-hot, and text is
+    TF-IDF. The output is sparse when mostly zero; `dense` is for learners that cannot take that,
+    and has no effect on a file that was sparse already.
+    """
+    if schema.sparse_width is not None:
+        scaler = StandardScaler(with_mean=False)
+        # An integer list and not a slice, which a model file could not hold as plain data.
+        everything = list(range(schema.sparse_width))
+        return ColumnTransformer([("number", scaler, everything)], sparse_threshold=1.0)
+
+    columns = [column for _, column in schema.inputs()]
+    steps: list[tuple[str, Any, Any]] = []
+    if numbers := [column.name for column in columns if column.kind == "number"]:
+        fill = SimpleImputer(add_indicator=True, keep_empty_features=True)
+        # Scaling first leaves the indicators at 0 and 1, where a rare one is no outlier.
+        steps.append(("number", Pipeline([("scale", StandardScaler()), ("fill", fill)]), numbers))
+    if categories := [column for column in columns if column.kind == "category"]:
+        levels = [list(column.categories) for column in categories]
+        encoder = OneHotEncoder(categories=levels, handle_unknown="ignore")
+        steps.append(("category", encoder, [column.name for column in categories]))
+    for i, column in enumerate((c for c in columns if c.kind == "text"), 1):
+        words = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True)
+        steps.append((f"text{i}", words, column.name))
+    return ColumnTransformer(steps, sparse_threshold=0.0 if dense else 0.3)
+
+
+def describe_features(schema: Schema, fitted: ColumnTransformer) -> list[Feature]:
+    """Say what each output column of a fitted `make_features` transformer means, in order."""
+    if schema.sparse_width is not None:
+        return [Feature(f"x{j}", "number", None, f"x{j}") for j in range(schema.sparse_width)]
+
+    source = {column.name: origin for origin, column in schema.inputs()}
+    features: list[Feature] = []
+    for step, transformer, names in fitted.transformers_:
+        if step == "number":
+            gaps = [names[j] for j in transformer["fill"].indicator_.features_]
+            features += (Feature(name, "number", None, name) for name in names)
+            features += (Feature(name, "missing", None, f"{name} is missing") for name in gaps)
+        elif step == "category":
+            for name, levels in zip(names, transformer.categories_, strict=True):
+                features += (Feature(source[name], "category", v, f"{name} = {v}") for v in levels)
+        elif step.startswith("text"):
+            words = transformer.get_feature_names_out()
+            features += (Feature(names, "word", word, f'"{word}" in {names}') for word in words)
+    return features
