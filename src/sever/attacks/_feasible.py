@@ -42,10 +42,10 @@ class FeasibleSet:
             self.slab = [(axis, middle + width), (-axis, width - middle)]
 
     def project(self, point: Floats, half_spaces: Sequence[HalfSpace] = ()) -> Floats:
-        """Return the feasible point nearest to `point`, inside `half_spaces` as far as it can be."""
+        """Return the feasible point nearest to `point`, inside `half_spaces` if it can be."""
         if not self.radius:
             return self.centre
-        # In these coordinates the sphere is the unit ball, and the solver's tolerances have no unit.
+        # Here the sphere is the unit ball, so the solver's tolerances have no unit.
         goal, lower, upper = (np.array([point, self.lower, self.upper]) - self.centre) / self.radius
         cuts = [(a, b) for a, b in [*self.slab, *half_spaces] if a.any()]
         normals = np.reshape([a * self.radius for a, _ in cuts], (len(cuts), len(goal)))
