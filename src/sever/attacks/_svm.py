@@ -31,7 +31,7 @@ def kkt_attack(
     eps: float,
     *,
     penalty: float = 0.01,
-    decoy_share: float = 0.2,
+    decoy_share: float = 0.1,
     decoy_copies: float = 2,
     holdout: tuple[Any, ArrayLike] | None = None,
     max_loss: float | None = None,
@@ -53,7 +53,7 @@ def kkt_attack(
         Plant ``round(eps * n_samples)`` rows, and at least one unless `eps` is 0.
     penalty : float, default=0.01
         The attacked SVM minimises mean hinge loss + ``penalty / 2 * |w|^2``.
-    decoy_share : float in (0, 1], default=0.2
+    decoy_share : float in (0, 1], default=0.1
         The decoy is fitted with extra rows: this share of `holdout`, with flipped labels. They are
         the rows whose margin is lowest once flipped.
     decoy_copies : float, default=2
@@ -111,7 +111,7 @@ def minmax_attack(
     eps: float,
     *,
     penalty: float = 0.01,
-    decoy_share: float = 0.2,
+    decoy_share: float = 0.1,
     decoy_copies: float = 2,
     holdout: tuple[Any, ArrayLike] | None = None,
     max_loss: float | None = None,
