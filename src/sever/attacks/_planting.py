@@ -4,7 +4,6 @@ An attack opens a `Planting`, works out its bad rows, and returns `plant(...)` o
 Counting, seeding, validation, containers, and adding versus replacing are settled here.
 """
 
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ class Planting:
     """
 
     def __init__(self, X: Any, y: ArrayLike, eps: float, replace: bool, random_state: Seed) -> None:
-        if not (isinstance(eps, Real) and 0 <= eps < 1):
+        if not (isinstance(eps, int | float | np.number) and 0 <= eps < 1):
             raise ValueError(f"eps must be a share of the rows in [0, 1), like 0.05; got {eps!r}.")
         self.X = X.tocsr() if sparse.issparse(X) else X
         self.y = column_or_1d(y)
@@ -131,6 +130,7 @@ def class_index(classes: NDArray[Any], label: Any, name: str) -> int:
 
 def check_positive(value: float, name: str, *, or_zero: bool = False) -> None:
     """Refuse a setting that is not a finite, positive number."""
-    if not (isinstance(value, Real) and np.isfinite(value)) or value < 0 or not (value or or_zero):
+    finite = isinstance(value, int | float | np.number) and np.isfinite(value)
+    if not (finite and (value >= 0 if or_zero else value > 0)):
         bound = "0 or more" if or_zero else "above 0"
         raise ValueError(f"{name} must be a finite number, {bound}; got {value!r}.")
