@@ -97,6 +97,8 @@ def apply_schema(schema: Schema, table: Table, *, with_target: bool = True) -> D
     if with_target:
         y, usable = reader.target(schema.target, places[schema.target.name])
         y, rows = y[usable], rows[usable]
+        if schema.target.classes and len(y) >= 10 * len(schema.target.classes):
+            notes += _lone_classes(y, table.lines[rows])
     keep = slice(None) if len(rows) == len(table) else rows
 
     if schema.sparse_width is not None:
@@ -138,6 +140,14 @@ def _locate(schema: Schema, table: Table, with_target: bool, notes: list[str]) -
     return {name: place for name, place in places.items() if place is not None}
 
 
+def _lone_classes(y: np.ndarray, lines: Ints) -> list[str]:
+    lone = ~pd.Series(y).duplicated(keep=False).to_numpy()
+    if not lone.any():
+        return []
+    where = on_lines(lines[lone])
+    return [f"Only one row has the class {some(y[lone].tolist())} ({where}); is it mistyped?"]
+
+
 def _resize(matrix: Any, width: int, notes: list[str]) -> Any:
     if matrix.shape[1] > width:
         notes.append(f"Features from index {width:,} on are new to the model, and are not used.")
@@ -158,7 +168,7 @@ class _Reader:
         if column.kind == "number":
             return [self._numbers(name, column.spelling)]
         if column.kind == "text":
-            return [self.table.text(name).to_pandas().array]
+            return [self.table.text(name).to_pandas().str.normalize("NFC").array]
         if column.kind == "date":
             order = _dates.date_order(self.table, name, column.spelling)
             days = self._checked(name, _dates.parse_dates(self.table, name, order))

@@ -47,7 +47,7 @@ def trim(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def is_missing(text: pa.ChunkedArray, also: tuple[str, ...] = ()) -> Mask:
-    return pc.is_in(pc.ascii_lower(text), pa.array(MISSING + also)).to_numpy()
+    return pc.is_in(pc.ascii_lower(text), pa.array(MISSING + also, pa.string())).to_numpy()
 
 
 def matches(text: pa.ChunkedArray, pattern: str) -> Mask:
@@ -135,7 +135,14 @@ def _evidence(table: Table, name: str) -> tuple[str | None, int | None]:
     """Return the mark that alone fits the cells, and a row that reads two ways, if any."""
     if is_numeric(table, name):
         return None, None
-    bare = _undecorate(trim(table.text(name, table.sample)))
+    text = table.text(name, table.sample)
+    if not matches(text, ",").any():
+        # Most columns are settled at a glance, with no need to parse them.
+        if matches(text, r"^\s*-?\d+\.(\d\d?|\d{4,})\s*$").mean() > 0.5:
+            return ".", None
+        if not matches(text, r"\.").any():
+            return None, None
+    bare = _undecorate(trim(text))
     point, comma = matches(bare, _NUMBER["."]), matches(bare, _NUMBER[","])
     if 2 * (point | comma).sum() < (~is_missing(bare, NO_NUMBER)).sum():
         return None, None

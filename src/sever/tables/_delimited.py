@@ -8,14 +8,15 @@ from itertools import islice
 from typing import Any
 
 import charset_normalizer
-import clevercsv
+from clevercsv.detect_pattern import pattern_score
+from clevercsv.dialect import SimpleDialect
 
 from sever.tables._errors import MAX_CELL_LENGTH, TableError, quote
 from sever.tables._layout import Row, build_table
 from sever.tables._table import Table
 
 # Code pages cannot be told apart by a few accents, so only the commonest is a candidate.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
@@ -32,7 +33,7 @@ def read_delimited(
 ) -> Table:
     encoding = encoding or _encoding(data)
     start = [line for line in islice(_lines(data, encoding), 200) if line.strip()]
-    if any("\0" in line for line in start):
+    if 20 * sum(line.count("\0") for line in start) > sum(map(len, start)):
         raise TableError("The file is not a table of text; if it is, name its --encoding.")
     separator = separator or _separator(start)
     padded = separator == " " or any(f'{separator} "' in line for line in start)
@@ -53,18 +54,20 @@ def read_delimited(
 
     table.separator, table.encoding = separator, encoding
     marks = _SEPARATORS.get(separator, quote(separator))
-    table.notes.insert(0, f"Read as {encoding.replace('_', '-')} text, separated by {marks}.")
+    hint = " If letters look wrong, name the --encoding." if encoding == "cp1252" else ""
+    table.notes.insert(0, f"Read as {encoding.replace('_', '-')} text, separated by {marks}.{hint}")
     return table
 
 
 def _encoding(data: bytes) -> str:
     # A table's digits and punctuation look like noise, so no amount of it rules a codec out.
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    )
+    if not matches:
         raise TableError("The file is not UTF-8, UTF-16 or cp1252 text; name its --encoding.")
-    return "utf_8" if match.encoding == "ascii" else match.encoding
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return "utf_8" if encoding == "ascii" else encoding
 
 
 def _lines(data: bytes, encoding: str) -> Iterator[str]:
@@ -89,13 +92,8 @@ def _separator(lines: list[str]) -> str:
         if 2 * sum(mark in line for line in outside_quotes) >= max(1, len(outside_quotes))
     ]
     if len(marks) > 1:
-        dialects = [clevercsv.dialect.SimpleDialect(mark, '"', "") for mark in marks]
-        with _long_cells():
-            # Ties go to the rarer mark: commas also turn up as decimal marks and in prose.
-            best = max(
-                dialects[::-1], key=lambda d: clevercsv.detect_pattern.pattern_score(sample, d)
-            )
-        return str(best.delimiter)
+        # Ties go to the rarer mark: commas also turn up as decimal marks and in prose.
+        return max(marks[::-1], key=lambda m: pattern_score(sample, SimpleDialect(m, '"', "")))
     if marks:
         return marks[0]
     widths = {len(line.split()) for line in lines}

@@ -112,13 +112,17 @@ def _holds_numbers(table: Table, name: str, text: pa.ChunkedArray) -> bool:
 
 def _reason_to_leave_out(table: Table, name: str, kind: str) -> str | None:
     if kind == "number":
-        values = _cells.parse_numbers(table, name, _cells.decimal_mark(table, name)).values
-        n_filled = np.isfinite(values).sum()
-        if n_filled == 0:
+        mark = _cells.decimal_mark(table, name)
+        values = _cells.parse_numbers(table, name, mark, table.sample).values
+        if np.any(values % 1 > 0) and np.nanmin(values) < np.nanmax(values):
+            return None
+        values = _cells.parse_numbers(table, name, mark).values
+        values = values[np.isfinite(values)]
+        if len(values) == 0:
             return "empty"
-        if n_filled == len(table) and np.ptp(values) == 0:
+        if len(values) == len(table) and np.ptp(values) == 0:
             return "constant"
-        if n_filled < len(table) or np.any(values % 1) or table.format == "npz":
+        if len(values) < 0.9 * len(table) or np.any(values % 1) or table.format == "npz":
             return None
         steps = np.diff(values)
         if len(table) >= 10 and np.all(steps > 0) and np.mean(steps == 1) > 0.7:

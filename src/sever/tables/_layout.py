@@ -56,6 +56,9 @@ def build_table(
     first = start[0]
     check_shape(1, len(first[1]))
     cells, lines = _collect(chain(start[has_header:], filled), first, has_header, notes)
+    if len(lines) > 2 and _ends_in_total(cells):
+        notes.append(f"Skipped line {lines[-1]} as a total; rename its first cell to keep it.")
+        cells, lines = [column[:-1] for column in cells], lines[:-1]
     labels = first[1] if has_header else [""] * len(cells)
     # Spreadsheets pad a table with columns that have neither a name nor a value.
     used = [j for j, column in enumerate(cells) if labels[j].strip() or _has_values(column)]
@@ -65,10 +68,6 @@ def build_table(
     columns = dict(zip(unique_names(spelled, notes), (cells[j] for j in used), strict=True))
     table = Table(columns, np.array(lines), spelled if has_header else None, format, notes)
     table.positions = used
-    if len(table) > 2 and re.fullmatch(
-        r"(?i)\s*(grand )?(totals?|sum):?\s*", cells[used[0]][-1].as_py()
-    ):
-        notes.append(f"Line {lines[-1]} looks like a total, but is read as data; delete it if so.")
     return table
 
 
@@ -108,6 +107,17 @@ def _collect(
     if repeats:
         notes.append(f"Skipped the repeated header on {on_lines(repeats)}.")
     return [pa.chunked_array(column, pa.string()) for column in chunks], lines
+
+
+def _ends_in_total(cells: list[pa.ChunkedArray]) -> bool:
+    """Whether the last row is the word Total, found in no other row, and then only numbers."""
+    last = [(column, column[-1].as_py()) for column in cells]
+    (column, label), *others = [(column, cell) for column, cell in last if cell.strip()]
+    return (
+        re.fullmatch(r"(grand )?(totals?|sum):?", label.strip().lower()) is not None
+        and not any(_is_word(cell) for _, cell in others)
+        and pc.sum(pc.equal(column, label)).as_py() == 1
+    )
 
 
 def _has_values(column: pa.ChunkedArray) -> bool:
@@ -152,8 +162,9 @@ def _is_word(cell: str) -> bool:
 
 def _columns(rows: list[Row]) -> Iterator[tuple[str, list[str], bool]]:
     """Yield a column's first cell, the filled cells below it, and whether those are numeric."""
+    body = [cells for _, cells in rows[1:] if cells != rows[0][1]]
     for j, top in enumerate(rows[0][1][:500]):
-        below = [cells[j].strip().lower() for _, cells in rows[1:] if j < len(cells)]
+        below = [cells[j].strip().lower() for cells in body if j < len(cells)]
         below = [cell for cell in below if cell not in MISSING]
         yield top.strip(), below, sum(map(_is_value, below)) > 0.7 * len(below)
 
@@ -183,10 +194,13 @@ def _is_header(rows: list[Row], expect: Sequence[str]) -> bool:
             for_header += 0.75
     # Years, wavelengths and 0, 1, 2, ... are names too, when the next row is no such series.
     if len(rows) > 1 and _is_series(numbers) and not _is_series(rows[1][1]):
-        return for_header > for_data or len(numbers) > 3 or numbers[0] == "0"
+        return for_header >= for_data
     return for_header >= for_data + len(numbers)
 
 
 def _is_series(cells: list[str]) -> bool:
-    steps = np.diff([int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,9}", cell)])
-    return len(steps) >= max(2, len(cells) - 2) and steps[0] > 0 and len(set(steps)) == 1
+    whole = [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,9}", cell)]
+    if len(whole) < max(2, sum(map(_is_value, cells))) or len(set(np.diff(whole))) > 1:
+        return False
+    years = 1900 <= whole[0] < whole[-1] <= 2100
+    return years or whole[:3] == [0, 1, 2] or (len(whole) > 4 and whole[1] > whole[0])

@@ -139,7 +139,9 @@ def unique_names(header: Sequence[str], notes: list[str]) -> list[str]:
     """Give every column a name of its own, and note the repeated ones."""
     names: dict[str, None] = {}
     for position, cell in enumerate(header, 1):
-        name = first = " ".join(cell.replace("\ufeff", "").split()) or f"column {position}"
+        name = first = (
+            " ".join(re.sub("[\0-\x1f\ufeff]", " ", cell).split()) or f"column {position}"
+        )
         while name in names:
             name = f"{name} ({position})"
         if name != first:

@@ -1,0 +1,189 @@
+import datetime
+import gzip
+import io
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from sever.tables import TableError, _errors, apply_schema, infer_schema, read_table
+
+BODY = "1.5,Zürich,no\n,Oslo,yes\n-2.25,Zürich,no\n1000.5,Oslo,yes\n"
+CLEAN = "size,city,sold\n" + BODY
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "thousands": SEMICOLONS.replace("1000", "1.000"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "padded": CLEAN.replace(",", ", ").replace("Oslo", '"Oslo"'),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Sales, by city\n\n" + CLEAN,
+    "wide title": "Sales, by city, 2024\n\n" + CLEAN,
+    "padded title": "Sales;;\n;;\n" + SEMICOLONS,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "empty rows": CLEAN.replace("no\n", "no\n\n,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "no header": BODY,
+    "no header, semicolons": SEMICOLONS.partition("\n")[2],
+    "no header, title": "Sales by city\n" + BODY,
+    "repeated header": CLEAN.replace("-2.25", "size,city,sold\n-2.25"),
+    "total": CLEAN + "Total,,\n",
+    "NA": CLEAN.replace("\n,", "\nNA,"),
+    "?": CLEAN.replace("\n,", "\n?,"),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_clean_result(read, name):
+    table = read(SPELLINGS[name])
+    data = apply_schema(infer_schema(table, -1), table)
+    np.testing.assert_array_equal(data.X.iloc[:, 0], [1.5, np.nan, -2.25, 1000.5])
+    assert list(data.X.iloc[:, 1]) == ["Zürich", "Oslo"] * 2
+    assert list(data.y) == ["no", "yes"] * 2
+    assert data.X.shape == (4, 2)
+    assert not data.problems
+    assert (table.header is None) if "no header" in name else (table.names[0] == "size")
+
+
+def test_lines_count_titles_empty_rows_and_multi_line_cells(read):
+    table = read('Report\n\na,b\n1,"x\ny\nz"\n\n,\n2,w\n')
+    assert list(table.lines) == [4, 9]
+    assert table.to_frame()["b"].tolist() == ["x\ny\nz", "w"]
+    assert "line 1 as a title" in " ".join(table.notes)
+
+
+@pytest.mark.parametrize("stray", ['"Hi" he said', '"Hi, there'])
+def test_stray_quotes_in_tsv_swallow_no_rows(read, stray):
+    texts = ["well, yes", stray, "call now", 'fine"', "ok"]
+    table = read("".join(f"ham\t{text}\n" for text in texts))
+    assert table.to_frame()["column 2"].tolist() == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("0,1,2\n5,3,9\n2,8,1\n", ["0", "1", "2"]),
+        ("name,2019,2020,2021\nx,3.5,9,1\nz,8.5,1,2\n", ["name", "2019", "2020", "2021"]),
+        ("name,2019,2020\nx,3.5,9\nz,8.5,1\n", ["name", "2019", "2020"]),
+        ("a,a,\n1,2,3\n", ["a", "a (2)", "column 3"]),
+        ("text,label\nhi there,ham\nwin cash,spam\n", ["text", "label"]),
+        ("a b\n1   2\n 3 4\n", ["a", "b"]),
+        ("oops,2,7\n4,5,1\n3,9,2\n", ["column 1", "column 2", "column 3"]),
+        ("7,,,\n4,5,1,2\n3,9,2,2\n", ["column 1", "column 2", "column 3", "column 4"]),
+    ],
+)
+def test_header_inference(read, content, names):
+    table = read(content)
+    assert table.names == names
+    assert len(table) == content.count("\n") - (table.header is not None)
+
+
+def test_options_override_inference(read):
+    assert len(read(CLEAN, header=0)) == 5
+    assert read("a,b\nc,d\n1,2\n", header=2).names == ["c", "d"]
+    assert read("a:b\n1:2\n", separator=":").names == ["a", "b"]
+    assert read("цена,b\n1,2\n".encode("cp1251"), encoding="cp1251").names[0] == "цена"
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(SPELLINGS["gzip"])))
+    assert len(read_table("-")) == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("\n,,\n", {}, "only empty cells"),
+        ("a,b\n", {}, "no data rows"),
+        ("a,b\n1,2\n3\n4,5\n", {}, "Line 3 has 1 cell but line 1 has 2"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", {}, "Line 3 has 3 cells"),
+        ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2 has 3 cells"),
+        ("a,b,c\n1\n4,5,6\n7,8,9\n", {}, "Line 2 has 1 cell"),
+        ('a,b\n1,"x\n2,y\n', {}, "Line 2 has a quotation mark"),
+        (SPELLINGS["gzip"][:-9], {}, "cut short"),
+        (SPELLINGS["cp1252"], {"encoding": "utf-8"}, "--encoding"),
+        (CLEAN.encode("utf-16-le"), {}, "--encoding"),
+        (CLEAN, {"encoding": "klingon"}, "not a known encoding"),
+        (CLEAN, {"separator": "ab"}, "--separator"),
+        (CLEAN, {"header": 99}, "--header"),
+        (b"PK\x03\x04 and no more", {}, "not a readable Excel"),
+        ("1," * 30_000 + "1", {}, "30,001 columns"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_errors_name_the_cause(read, content, options, message):
+    with pytest.raises(TableError, match=message):
+        read(content, **options)
+
+
+def test_missing_file_and_folder(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(TableError, match="Cannot read"):
+            read_table(path)
+
+
+def test_size_limit_counts_unpacked_bytes(read, monkeypatch):
+    monkeypatch.setattr(_errors, "MAX_BYTES", 1000)
+    with pytest.raises(TableError, match="over the limit"):
+        read(gzip.compress(b"1,2\n" * 1000))
+
+
+def test_workbook_rows_and_sheets(read):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Data")
+    for row in [["Title"], [], ["n", "day"], [1, datetime.date(2024, 3, 1)], [], [2.5, None]]:
+        sheet.append([None, *row])
+    book.save(file := io.BytesIO())
+    for choice in (None, "data", 2):
+        table = read(file.getvalue(), sheet=choice)
+        assert list(table.lines) == [4, 6]
+        assert table.to_frame().to_dict("list") == {"n": ["1", "2.5"], "day": ["2024-03-01", ""]}
+    with pytest.raises(TableError, match=r"no sheet 'x'.*'Data'"):
+        read(file.getvalue(), sheet="x")
+
+
+def test_parquet_keeps_its_types(read):
+    days = pd.date_range("1970-01-02", periods=4, tz="UTC")
+    frame = pd.DataFrame({"x": [1.234, None, 2, 3], "t": days, "y": [True, False] * 2})
+    table = read(frame.to_parquet())
+    data = apply_schema(infer_schema(table, "y"), table)
+    np.testing.assert_array_equal(data.X[["x", "t"]], np.c_[frame["x"], [1, 2, 3, 4]])
+    assert list(data.y) == ["true", "false"] * 2
+
+
+def test_npz_dense_sparse_and_pickled(read):
+    X, y = np.array([[1.5, 0], [0, 2], [3, 4]]), np.array([0.5, 1.5, 2.5])
+    np.savez(file := io.BytesIO(), X=X, y=y)
+    table = read(file.getvalue())
+    data = apply_schema(infer_schema(table, None), table)
+    np.testing.assert_array_equal(np.c_[data.X, data.y], np.c_[X, y])
+
+    sparse.save_npz(file := io.BytesIO(), sparse.csr_matrix(X))
+    np.testing.assert_array_equal(read(file.getvalue()).matrix.toarray(), X)
+
+    np.savez(file := io.BytesIO(), X=X.astype(object))
+    with pytest.raises(TableError, match="not a readable"):
+        read(file.getvalue())
+
+
+def test_svmlight_batches_line_up(read):
+    table = read("# comment\n+1 0:1 3:2\n\n-1 1:5\n")
+    schema = infer_schema(table, None)
+    assert list(table.lines) == [2, 4]
+    assert schema.target.classes == ("-1", "1")
+    for batch in ("1 1:7\n", "1 1:7 9:1\n"):
+        assert apply_schema(schema, read(batch)).X.toarray().tolist() == [[0, 7, 0, 0]]
