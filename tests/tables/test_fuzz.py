@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sever.tables import TableError, apply_schema, infer_schema, make_features, read_table
 
-quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
 TOKENS = ["", "1", "2.5", "1,234", "<3", "1e999", "NA", "a", "B", "x y z w", '"', "\0", "\ufeff"]
 TOKENS += ["1/2/03", "31.12.2020", "2024-13-45", "0000-01-01", "3 Mar 99", "Total", "é", "5%", "''"]

@@ -1,6 +1,7 @@
 """What a cell's text means: a missing value, a number or a category."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +21,14 @@ _GROUPING = " '\u2019\xa0\u202f\u2009"
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:
-    whole = (
-        rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})"
-    )
-    return rf"^[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?$"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{3}})+"
+    if thousands == ",":
+        whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # lakhs and crores
+    return rf"^[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?$"
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_MARKS: WeakKeyDictionary[Table, list[str]] = WeakKeyDictionary()  # asked once per column
 
 
 @dataclass
@@ -119,9 +121,9 @@ def decimal_mark(table: Table, name: str, default: str | None = None) -> str:
     mark, doubtful = _evidence(table, name)
     if mark or doubtful is None:
         return mark or default or "."
-    marks = {_evidence(table, other)[0] for other in table.names[:100]} - {None}
+    marks = _marks_in_use(table)
     if len(marks) == 1:
-        return str(marks.pop())
+        return marks[0]
     cell = table.text(name)[doubtful].as_py()
     if default or ("," not in cell and table.separator != ";") or table.separator == ",":
         return default or "."
@@ -131,6 +133,13 @@ def decimal_mark(table: Table, name: str, default: str | None = None) -> str:
     )
 
 
+def _marks_in_use(table: Table) -> list[str]:
+    if table not in _MARKS:
+        found = {_evidence(table, name)[0] for name in table.names[:100]}
+        _MARKS[table] = [mark for mark in found if mark]
+    return _MARKS[table]
+
+
 def _evidence(table: Table, name: str) -> tuple[str | None, int | None]:
     """Return the mark that alone fits the cells, and a row that reads two ways, if any."""
     if is_numeric(table, name):
@@ -138,7 +147,8 @@ def _evidence(table: Table, name: str) -> tuple[str | None, int | None]:
     text = table.text(name, table.sample)
     if not matches(text, ",").any():
         # Most columns are settled at a glance, with no need to parse them.
-        if matches(text, r"^\s*-?\d+\.(\d\d?|\d{4,})\s*$").mean() > 0.5:
+        plain = matches(text, r"^\s*-?[\d.]*\s*$")
+        if plain.mean() > 0.8 and matches(text, r"^\s*-?(0\.\d+|\d+\.(\d\d?|\d{4,}))$").any():
             return ".", None
         if not matches(text, r"\.").any():
             return None, None

@@ -28,6 +28,8 @@ _REORDER = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
 
 
 def look_like_dates(text: pa.ChunkedArray) -> bool:
+    if not matches(text, r"\d\D+\d+\D+\d|[A-Za-z]{3}").any():  # spares numbers the long patterns
+        return False
     dated = matches(text, _YEAR_FIRST) | matches(text, _YEAR_LAST) | matches(text, _WORDED)
     return bool(dated.any() and dated.sum() >= 0.8 * (~is_missing(text, NO_NUMBER)).sum())
 

@@ -35,19 +35,17 @@ class Feature:
     label: str
 
 
-def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer:
+def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer | StandardScaler:
     """Return an unfitted transformer for the X of `apply_schema`.
 
     Numbers are standardised, which is linear and so leaves an outlier as far out as it was.
     A missing number becomes the mean, and sets an indicator. Categories are one-hot, and text is
     TF-IDF. The output is sparse when mostly zero; `dense` is for learners that cannot take that,
-    and has no effect on a file that was sparse already.
+    and has no effect on a file that was sparse already, which only needs a scaler.
     """
     if schema.sparse_width is not None:
-        scaler = StandardScaler(with_mean=False)
-        # An integer list and not a slice, which a model file could not hold as plain data.
-        everything = list(range(schema.sparse_width))
-        return ColumnTransformer([("number", scaler, everything)], sparse_threshold=1.0)
+        # A ColumnTransformer would store an entry for each of what may be millions of columns.
+        return StandardScaler(with_mean=False)
 
     columns = [column for _, column in schema.inputs()]
     steps: list[tuple[str, Any, Any]] = []
@@ -65,7 +63,7 @@ def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer:
     return ColumnTransformer(steps, sparse_threshold=0.0 if dense else 0.3)
 
 
-def describe_features(schema: Schema, fitted: ColumnTransformer) -> list[Feature]:
+def describe_features(schema: Schema, fitted: Any) -> list[Feature]:
     """Say what each output column of a fitted `make_features` transformer means, in order."""
     if schema.sparse_width is not None:
         return [Feature(f"x{j}", "number", None, f"x{j}") for j in range(schema.sparse_width)]
