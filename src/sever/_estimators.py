@@ -65,6 +65,9 @@ _SHARED_DOC = """
     history_ : list of Round
     termination_condition_ : str
         ``"converged"``, ``"max_rounds"`` or ``"cap"``.
+    gradient_kind_ : str
+        ``"exact"``, ``"kernel"``, ``"leaves"`` or ``"fallback"``, followed by ``", out-of-fold"``
+        or ``", out-of-bag"`` if rows were judged by models that had not seen them.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If ``X`` had column names.
@@ -133,6 +136,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self.outlier_groups_ = result.outlier_groups
         self.evidence_ = result.evidence
         self.history_ = result.history
+        self.gradient_kind_ = result.gradient_kind
         self.termination_condition_ = result.termination_condition
         return self
 

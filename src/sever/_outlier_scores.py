@@ -1,16 +1,20 @@
 """The paper's score for a model that is already fitted."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import indexable
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from sever._estimators import SeverClassifier, SeverRegressor
 from sever._typing import Floats, Seed
 from sever._validation import check_weights
 from sever.learners import describe
+from sever.learners._registry import family_of
 from sever.learners._training import Training, unwrap
 from sever.scores import spectral
 
@@ -26,6 +30,7 @@ def outlier_scores(
     Parameters
     ----------
     fitted : fitted estimator or pipeline
+        A forest that is given its training rows, in their order, scores them out of bag.
     X, y
         The rows, as the model takes them.
     sample_weight : array-like of shape (n_samples,), optional
@@ -39,20 +44,30 @@ def outlier_scores(
     """
     check_is_fitted(fitted)
     check_consistent_length(X, y)
-    if isinstance(fitted, FrozenEstimator):
-        fitted = fitted.estimator
-    if isinstance(fitted, SeverClassifier | SeverRegressor):
-        fitted = fitted.estimator_
     y = np.asarray(y)
     weights = check_weights(1.0 if sample_weight is None else sample_weight, len(y))
     assert weights is not None
-    training = Training(fitted, X, y)
-    # Let the model refuse what it cannot take, such as NaN or other columns, in its own words.
-    fitted.predict(training.protected().X)
-    learner, seen = unwrap(fitted, training)
-    fit = describe(learner, seen.X, seen.y)
-    if not np.isfinite(fit.gradients.mean(weights)).all():
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError("y holds NaN or infinity. Score only the rows that have a target.")
+    if is_classifier(fitted) and y.size != len(y):
+        raise ValueError(f"y has shape {y.shape}, and Sever takes one label per row.")
+    (X,) = indexable(X)
+    learner, seen = _learner_inside(Training(fitted, X, y))
+    # Let the model refuse what it cannot take, such as NaN or other columns, in its own words.
+    predicted = np.asarray(learner.predict(seen.protected().X))
+    fit = describe(learner, seen.X, seen.y, sample_weight=weights)
+    if not np.isfinite(fit.gradients.mean(weights)).all():
+        raise ValueError(
+            "The loss is not finite for some rows. Check that every row has a target that the "
+            "model could have been fitted on."
+        )
+    if family_of(learner).memorises(learner) == "always" and _reproduces(predicted, seen.y):
+        warnings.warn(
+            f"{type(learner).__name__} reproduces every target, so a bad training row may look "
+            "like any other. SeverClassifier and SeverRegressor judge each row by a model that has "
+            "not seen it; use their outlier_scores_.",
+            stacklevel=2,
+        )
 
     rng = np.random.default_rng(random_state)
     classes = y.ravel() if is_classifier(fitted) else np.zeros(len(y))
@@ -61,3 +76,20 @@ def outlier_scores(
         rows = np.flatnonzero(classes == label)
         scores[rows] = spectral(fit.take(rows), weights[rows], rng)
     return scores
+
+
+def _learner_inside(training: Training) -> tuple[Any, Training]:
+    """Unwrap as for a fit, and also the wrappers that only a fitted model can be found in."""
+    model = training.estimator
+    while isinstance(model, FrozenEstimator | SeverClassifier | SeverRegressor):
+        model = model.estimator if isinstance(model, FrozenEstimator) else model.estimator_
+    learner, seen = unwrap(model, training)
+    if learner is model:
+        return learner, seen
+    return _learner_inside(replace(seen, estimator=learner))
+
+
+def _reproduces(predicted: np.ndarray, y: np.ndarray) -> bool:
+    if predicted.dtype.kind == "f":
+        return bool(np.abs(predicted.ravel() - y.ravel()).max() <= 1e-6 * np.std(y))
+    return np.array_equal(predicted.ravel(), y.ravel())

@@ -1,6 +1,13 @@
 """How each family of models yields gradients, and how to add another."""
 
-from sever.learners import _linear  # noqa: F401  (registers its learners)
+from sever.learners import (  # noqa: F401  (each registers its learners)
+    _boosting,
+    _fallback,
+    _forest,
+    _kernel,
+    _linear,
+    _neural,
+)
 from sever.learners._registry import describe, register
 
 __all__ = ["describe", "register"]

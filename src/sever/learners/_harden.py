@@ -1,6 +1,6 @@
 """Run a strategy on an estimator's training rows, less those that no fit should see."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,20 @@ from sever.strategies import Evidence, Result, Round, run
 from sever.strategies._base import Contamination, class_floor, removal_cap
 
 
+@dataclass(eq=False)
+class Hardened(Result):
+    """A strategy's result for an estimator, with the kind of gradients that it worked from."""
+
+    gradient_kind: str = "exact"
+
+
 def harden(
     training: Training,
     weights: Floats | None,
     trusted: Mask,
     contamination: Contamination,
     **settings: Any,
-) -> Result:
+) -> Hardened:
     """Choose the rows to keep and fit the estimator on them.
 
     Rows of weight zero count as absent: they are never fitted or removed, and score zero.
@@ -41,9 +48,9 @@ def harden(
     problem.n_screened = int(extreme.sum())
     found = run(problem, contamination=contamination, **settings)
 
-    result = replace(
-        found, inlier_mask=~extreme, outlier_scores=np.zeros(n), outlier_groups=np.full(n, -1)
-    )
+    result = Hardened(**vars(found), gradient_kind=problem.gradient_kind)
+    result.inlier_mask = ~extreme
+    result.outlier_scores, result.outlier_groups = np.zeros(n), np.full(n, -1)
     result.inlier_mask[used] = found.inlier_mask
     result.outlier_scores[used] = found.outlier_scores
     result.outlier_groups[used] = found.outlier_groups

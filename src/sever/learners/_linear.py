@@ -1,104 +1,171 @@
-"""Exact gradients for scikit-learn's linear models."""
+"""Exact gradients for scikit-learn's linear models.
 
+Every objective is rescaled to ``sum(sample_weight * losses) + penalty / 2 * |w|**2``, plus any L1
+term, so an objective that is an average has a penalty that grows with the training set.
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.svm import LinearSVC
-from sklearn.utils.class_weight import compute_class_weight
+import scipy.sparse as sp
+from sklearn import linear_model as lm
+from sklearn.svm import LinearSVC, LinearSVR
 
 from sever._typing import Floats, Ints
 from sever.gradients import Matrix
-from sever.learners._registry import register
+from sever.learners import _heads, _losses
+from sever.learners._heads import Head, as_logits, class_codes, class_weights
+from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
 
 
 def outputs(model: Any, features: Matrix) -> Floats:
     """The model's decision values, a column per output."""
-    return features.matmat(np.atleast_2d(model.coef_).T) + model.intercept_
+    coef = model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_
+    return features.matmat(np.atleast_2d(coef).T) + model.intercept_
 
 
-def class_codes(model: Any, y: np.ndarray) -> Ints:
-    """Each label's position in the model's classes."""
-    y = y.ravel()
-    known = np.isin(y, model.classes_)
-    if not known.all():
-        raise ValueError(
-            f"The label {y[~known][:1].tolist()[0]!r} is not one of the model's classes, "
-            f"{model.classes_.tolist()}. Correct it, or fit the model again with that class."
-        )
-    return np.searchsorted(model.classes_, y)
+def _setting(model: Any, name: str) -> float:
+    """A hyperparameter, as cross-validation chose it or else as it was given."""
+    value = getattr(model, f"{name}_") if hasattr(model, f"{name}_") else getattr(model, name, 0)
+    return float(np.mean(np.asarray(value, dtype=np.float64)))
 
 
-def class_weights(model: Any, codes: Ints) -> Floats:
-    """The weight that the model gives each of its classes."""
-    if model.class_weight == "balanced":
-        counts = np.bincount(codes, minlength=len(model.classes_))
-        return len(codes) / (len(counts) * np.maximum(counts, 1))
-    classes = model.classes_
-    return compute_class_weight(model.class_weight, classes=classes, y=classes)
+def _fit(model: Any, features: Matrix, head: Head, penalty: float) -> Fit:
+    return head.on(model, features, intercept=model.fit_intercept, penalty=float(penalty))
 
 
-def as_logits(decisions: Floats) -> Floats:
-    """A column per class; a binary model's one column speaks for the second class."""
-    return np.hstack([-decisions, decisions]) / 2 if decisions.shape[1] == 1 else decisions
+def _regressor(model: Any, rows: Rows, loss: _losses.Loss, penalty: float) -> Fit:
+    features = Matrix(rows.X)
+    return _fit(model, features, _heads.regression(outputs(model, features), rows.y, loss), penalty)
 
 
-@register(LinearRegression, Ridge)
-def _least_squares(model: Any, X: Any, y: np.ndarray) -> Fit:
-    """``loss = (f - y)**2 / 2``"""
-    features = Matrix(X)
-    residuals = outputs(model, features) - y.reshape(len(y), -1).astype(np.float64)
-    return Fit.from_deltas(
-        model,
-        features,
-        residuals,
-        intercept=model.fit_intercept,
-        losses=(residuals**2).sum(axis=1) / 2,
-        residuals=residuals,
-        penalty=float(np.mean(getattr(model, "alpha", 0.0))),
+@built_in(lm.Ridge, lm.RidgeCV)
+def _ridge(model: Any, rows: Rows) -> Fit:
+    return _regressor(model, rows, _losses.squared, _setting(model, "alpha"))
+
+
+@built_in(
+    lm.LinearRegression,
+    lm.Lars,
+    lm.LassoCV,
+    lm.MultiTaskLassoCV,
+    lm.OrthogonalMatchingPursuit,
+    lm.OrthogonalMatchingPursuitCV,
+    lm.ARDRegression,
+)
+def _least_squares(model: Any, rows: Rows) -> Fit:
+    return _regressor(model, rows, _losses.squared, 0.0)
+
+
+@built_in(lm.ElasticNet, lm.ElasticNetCV, lm.MultiTaskElasticNetCV)
+def _elastic_net(model: Any, rows: Rows) -> Fit:
+    penalty = _setting(model, "alpha") * (1 - _setting(model, "l1_ratio"))
+    return _regressor(model, rows, _losses.squared, penalty * rows.train_weights.sum())
+
+
+@built_in(lm.BayesianRidge)
+def _bayesian_ridge(model: Any, rows: Rows) -> Fit:
+    return _regressor(model, rows, _losses.squared, model.lambda_ / model.alpha_)
+
+
+@built_in(lm.HuberRegressor)
+def _huber(model: Any, rows: Rows) -> Fit:
+    loss = partial(_losses.huber, width=model.epsilon * model.scale_)
+    return _regressor(model, rows, loss, model.alpha * model.scale_)
+
+
+@built_in(lm.QuantileRegressor)
+def _quantile(model: Any, rows: Rows) -> Fit:
+    return _regressor(model, rows, partial(_losses.pinball, quantile=model.quantile), 0.0)
+
+
+@built_in(LinearSVR)
+def _linear_svr(model: Any, rows: Rows) -> Fit:
+    return _regressor(model, rows, _losses.named(model.loss, model.epsilon), 1 / model.C)
+
+
+@built_in(lm.SGDRegressor, "sklearn.PassiveAggressiveRegressor")
+def _sgd_regressor(model: Any, rows: Rows) -> Fit:
+    loss = _losses.named(model.loss, model.epsilon)
+    return _regressor(model, rows, loss, _sgd_penalty(model, rows))
+
+
+def _sgd_penalty(model: Any, rows: Rows) -> float:
+    share = 1 - model.l1_ratio if model.penalty == "elasticnet" else model.penalty == "l2"
+    return model.alpha * share * len(rows.train_y)
+
+
+@built_in(lm.PoissonRegressor, lm.GammaRegressor, lm.TweedieRegressor)
+def _generalised(model: Any, rows: Rows) -> Fit:
+    power = getattr(model, "power", 1 if isinstance(model, lm.PoissonRegressor) else 2)
+    link = getattr(model, "link", "log")
+    log_link = link == "log" or (link == "auto" and power > 0)
+    features = Matrix(rows.X)
+    linear = outputs(model, features)
+    head = _heads.tweedie(_heads.exp(linear) if log_link else linear, rows.y, power, log_link)
+    return _fit(model, features, head, model.alpha * rows.train_weights.sum())
+
+
+@built_in(lm.LogisticRegression)
+def _logistic(model: Any, rows: Rows) -> Fit:
+    features = Matrix(rows.X)
+    head = _heads.softmax(
+        as_logits(outputs(model, features)),
+        class_codes(model, rows.y),
+        class_weights(model, rows, by_weight=True),
     )
+    # `penalty` is deprecated, and overrides `l1_ratio` where it is still given.
+    share = {"l2": 1.0, "l1": 0.0, None: 0.0}.get(getattr(model, "penalty", "deprecated"))
+    if share is None:
+        share = 1 - np.nan_to_num(_setting(model, "l1_ratio"))
+    return _fit(model, features, head, share / _setting(model, "C"))
 
 
-@register(LogisticRegression)
-def _logistic(model: Any, X: Any, y: np.ndarray) -> Fit:
-    """``loss = -log softmax(f)[y]``"""
-    features, codes = Matrix(X), class_codes(model, y)
-    weights, rows = class_weights(model, codes)[codes], np.arange(len(codes))
-    logits = as_logits(outputs(model, features))
-    log_p = log_softmax(logits, axis=1)
-    deltas = np.exp(log_p)
-    deltas[rows, codes] -= 1
-    return Fit.from_deltas(
-        model,
-        features,
-        weights[:, None] * deltas[:, -len(model.coef_) :],
-        intercept=model.fit_intercept,
-        losses=-weights * log_p[rows, codes],
-        logits=logits,
-        penalty=1 / model.C,
-    )
+@built_in(lm.RidgeClassifier, lm.RidgeClassifierCV)
+def _ridge_classifier(model: Any, rows: Rows) -> Fit:
+    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    weights = class_weights(model, rows, by_weight=False)[codes, None]
+    head = _heads.one_vs_rest(outputs(model, features), codes, _losses.squared, weights)
+    return _fit(model, features, head, _setting(model, "alpha"))
 
 
-@register(LinearSVC)
-def _hinge(model: Any, X: Any, y: np.ndarray) -> Fit:
-    """``loss = max(0, 1 - t f)``, or its square, summed over one-vs-rest problems"""
-    features, codes = Matrix(X), class_codes(model, y)
-    decisions = outputs(model, features)
-    own = (codes[:, None] == np.arange(len(model.classes_)))[:, -decisions.shape[1] :]
-    weights = class_weights(model, codes)[codes, None]
-    if decisions.shape[1] > 1:
-        weights = np.where(own, weights, 1.0)
-    signs = np.where(own, 1.0, -1.0)
-    slack = np.maximum(1 - signs * decisions, 0)
-    losses, slopes = (slack, slack > 0) if model.loss == "hinge" else (slack**2, 2 * slack)
-    return Fit.from_deltas(
-        model,
-        features,
-        -weights * signs * slopes,
-        intercept=model.fit_intercept,
-        losses=(weights * losses).sum(axis=1),
-        logits=as_logits(decisions),
-        penalty=1 / model.C,
-    )
+@built_in(lm.SGDClassifier, lm.Perceptron, "sklearn.PassiveAggressiveClassifier")
+def _sgd_classifier(model: Any, rows: Rows) -> Fit:
+    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    weights = _on_positives(class_weights(model, rows, by_weight=False), codes)
+    loss = _losses.named(model.loss, model.epsilon)
+    head = _heads.one_vs_rest(outputs(model, features), codes, loss, weights)
+    return _fit(model, features, head, _sgd_penalty(model, rows))
+
+
+@built_in(LinearSVC)
+def _linear_svc(model: Any, rows: Rows) -> Fit:
+    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    decisions, weights = outputs(model, features), class_weights(model, rows, by_weight=True)
+    if model.multi_class == "ovr":
+        loss = _losses.named(model.loss)
+        head = _heads.one_vs_rest(decisions, codes, loss, _on_positives(weights, codes))
+    elif decisions.shape[1] == 1:
+        head = _heads.one_vs_rest(decisions, codes, _losses.hinge, weights[codes, None])
+    else:
+        head = _crammer_singer(decisions, codes, weights[codes])
+    return _fit(model, features, head, 1 / model.C)
+
+
+def _on_positives(weights: Floats, codes: Ints) -> Floats:
+    """From three classes up, a class's weight counts only in that class's own problem."""
+    if len(weights) == 2:
+        return weights[codes, None]
+    return np.where(_heads.signs(codes, len(weights)) > 0, weights, 1.0)
+
+
+def _crammer_singer(decisions: Floats, codes: Ints, weights: Floats) -> Head:
+    """``max(0, 1 + max(f[other classes]) - f[y])``"""
+    identity = np.eye(decisions.shape[1])
+    own = identity[codes]
+    handicapped = decisions + 1 - own
+    losses = handicapped.max(axis=1) - (decisions * own).sum(axis=1)
+    deltas = identity[handicapped.argmax(axis=1)] - own
+    return Head(weights[:, None] * deltas, weights * losses, logits=decisions)

@@ -1,18 +1,28 @@
 """A scikit-learn estimator and its data as a Problem."""
 
+import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from sever._typing import Floats, Mask
-from sever.learners._registry import describe
+from sever.learners._folds import Folds
+from sever.learners._registry import Rows, family_of
 from sever.learners._training import Training, unwrap
 from sever.problem import Fit, Problem
 
+# Each out-of-fold description costs a fit per fold.
+_MAX_FOLDED_FITS = 4
+
 
 class EstimatorProblem(Problem):
-    """Refits the learner at the heart of an estimator, on the features of the first fit."""
+    """Refits the learner at the heart of an estimator, on the features of the first fit.
+
+    A learner that memorises is described out of fold, by a :class:`Fit` whose ``model`` is None.
+    """
 
     def __init__(
         self, training: Training, weights: Floats | None = None, trusted: Mask | None = None
@@ -20,15 +30,71 @@ class EstimatorProblem(Problem):
         n = len(training.y)
         labels = np.asarray(training.y) if is_classifier(training.estimator) else None
         super().__init__(n, labels=labels, weights=weights, trusted=trusted)
+        _check_not_pairwise(training.estimator)
         self._whole = training
         self._first = training.fit(np.ones(n, dtype=bool))
         self._first_learner, self._inner = unwrap(self._first, training)
+        _check_not_pairwise(self._first_learner)
+        self._kind: str | None = None
+        self._folds: Folds | None = None
+        memorises = family_of(self._first_learner).memorises(self._first_learner)
+        if memorises != "never":
+            self._use_folds(measure=memorises == "sometimes")
+
+    @property
+    def gradient_kind(self) -> str:
+        """How the gradients are obtained."""
+        return self._kind or self._first_fit.kind
 
     def solve(self, mask: Mask) -> Fit:
-        learner = self._first_learner if mask.all() else self._inner.fit(mask)
-        return describe(learner, self._inner.X, self._inner.y)
+        if self._folds is not None:
+            fit = self._folds.describe(mask, self._first_fit)
+        elif mask.all():
+            fit = self._describe(self._first_learner, mask)
+        else:
+            fit = self._describe(self._inner.fit(mask), mask)
+        self._kind = fit.kind
+        return fit
 
     def model(self, mask: Mask) -> Any:
         if mask.all():
             return self._first
-        return super().model(mask) if self._inner is self._whole else self._whole.fit(mask)
+        is_latest = self._latest is not None and np.array_equal(self._latest[0], mask)
+        if is_latest and self._inner is self._whole and self._folds is None:
+            return super().model(mask)
+        return self._whole.fit(mask)
+
+    def _describe(self, learner: Any, mask: Mask) -> Fit:
+        """Describe all the rows under a learner that was fitted on those in ``mask``."""
+        y, train = np.asarray(self._inner.y), np.flatnonzero(mask)
+        rows = Rows(self._inner.X, y, y[train], self.weights[train], train)
+        return family_of(learner).adapter(learner, rows)
+
+    @cached_property
+    def _first_fit(self) -> Fit:
+        return self._describe(self._first_learner, np.ones(self.n_samples, dtype=bool))
+
+    def _use_folds(self, measure: bool) -> None:
+        first, everything = self._first_fit, np.ones(self.n_samples, dtype=bool)
+        folds = Folds(self._inner, self.codes, self.weights)
+        try:
+            if measure and not folds.memorised(first):
+                return
+            self._latest = (everything, folds.describe(everything, first))
+        except (ValueError, IndexError) as error:
+            warnings.warn(
+                f"{type(self._first_learner).__name__} failed when a part of the rows was held "
+                f"out: {error}\nRows are scored by a model that has seen them, which can hide bad "
+                "ones. Give it more rows, or settings that let it predict for new ones.",
+                stacklevel=2,
+            )
+        else:
+            self._folds, self._kind, self.max_fits = folds, self._latest[1].kind, _MAX_FOLDED_FITS
+
+
+def _check_not_pairwise(estimator: Any) -> None:
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            f"{type(estimator).__name__} takes a precomputed kernel or distances, whose columns "
+            "would change as rows are removed. Pass the features, and name the kernel or metric."
+        )

@@ -1,19 +1,23 @@
-"""An estimator with its training data, and the learner inside a pipeline.
+"""An estimator with its training data, and the learner inside its wrappers.
 
 Refitting a pipeline changes its features: once rows are removed, a vectoriser forgets their words,
 so that they look innocent, and an encoder refuses their categories. The rounds therefore refit only
 the last step, on the features of the first fit, and the whole pipeline is refitted at the end.
+Likewise the rounds keep the settings that a search first chose, and a target's first transform.
 """
 
 from dataclasses import dataclass, field, replace
 from functools import singledispatch
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
-from sklearn.utils.validation import has_fit_parameter
 
 from sever._sklearn import routing_enabled, take_params, take_rows
 from sever._typing import Floats, Ints, Mask
@@ -31,12 +35,13 @@ class Training:
     def take(self, rows: Ints) -> "Training":
         """Return these rows only, copied."""
         params = take_params(self.X, self.params, rows)
-        return Training(self.estimator, take_rows(self.X, rows), take_rows(self.y, rows), params)
+        estimator = _with_splits_of(self.estimator, rows)
+        return Training(estimator, take_rows(self.X, rows), take_rows(self.y, rows), params)
 
     def fit(self, mask: Mask) -> Any:
         """Fit a clone of the estimator on the rows in ``mask``."""
         rows = self.protected() if mask.all() else self.take(np.flatnonzero(mask))
-        return clone(self.estimator).fit(rows.X, rows.y, **rows.params)
+        return clone(rows.estimator).fit(rows.X, rows.y, **rows.params)
 
     def protected(self) -> "Training":
         """Return a copy if the estimator was told that it may overwrite its input."""
@@ -47,10 +52,55 @@ class Training:
         return self.take(np.arange(len(self.y))) if overwrites else self
 
 
+def _with_splits_of(estimator: Any, rows: Ints) -> Any:
+    """Renumber any cross-validation splits that name rows by position."""
+    splits: dict[str, Any] = {}
+    for name, cv in estimator.get_params().items():
+        if name.rpartition("__")[2] != "cv":
+            continue
+        if isinstance(cv, PredefinedSplit):
+            splits[name] = PredefinedSplit(cv.test_fold[rows])
+        elif isinstance(cv, list | tuple):
+            splits[name] = [tuple(_renumbered(side, rows) for side in split) for split in cv]
+    return clone(estimator).set_params(**splits) if splits else estimator
+
+
+def _renumbered(side: Any, rows: Ints) -> Ints:
+    side = np.asarray(side)
+    return np.flatnonzero(side[rows] if side.dtype == bool else np.isin(rows, side))
+
+
 @singledispatch
 def unwrap(fitted: Any, training: Training) -> tuple[Any, Training]:
     """Return the fitted learner inside any wrappers, and the training that it sees."""
+    # Other libraries' searches share no base class with scikit-learn's, but do share these names.
+    if hasattr(fitted, "best_estimator_"):
+        params = {key: value for key, value in training.params.items() if key != "groups"}
+        if routing_enabled():
+            params = _routed(fitted, training, "estimator")
+        return _descend(fitted.best_estimator_, training, params=params)
+    if hasattr(fitted, "cv_results_") and getattr(fitted, "refit", True) is False:
+        raise ValueError(f"{type(fitted).__name__} has no model to score with. Set refit=True.")
     return fitted, training
+
+
+def _descend(inner: Any, training: Training, **changes: Any) -> tuple[Any, Training]:
+    return unwrap(inner, replace(training, estimator=clone(inner), **changes))
+
+
+def _routed(fitted: Any, training: Training, child: str) -> dict[str, Any]:
+    if not training.params:
+        return {}
+    return dict(process_routing(fitted, "fit", **training.params)[child]["fit"])
+
+
+@unwrap.register(TransformedTargetRegressor)
+def _unwrap_target(fitted: TransformedTargetRegressor, training: Training) -> tuple[Any, Training]:
+    y = np.array(training.y, dtype=np.float64)
+    transformed = np.asarray(fitted.transformer_.transform(y.reshape(len(y), -1)))
+    y = transformed.ravel() if y.ndim == 1 and transformed.size == len(y) else transformed
+    params = _routed(fitted, training, "regressor") if routing_enabled() else training.params
+    return _descend(fitted.regressor_, training, y=y, params=params)
 
 
 @unwrap.register(Pipeline)
@@ -58,7 +108,7 @@ def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Trainin
     name, last = fitted.steps[-1]
     X = fitted[:-1].transform(training.protected().X) if len(fitted) > 1 else training.X
     if routing_enabled():
-        params = dict(process_routing(fitted, "fit", **training.params)[name]["fit"])
+        params = _routed(fitted, training, name)
     else:
         prefix = f"{name}__"
         params = {
@@ -66,7 +116,8 @@ def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Trainin
             for key, value in training.params.items()
             if key.startswith(prefix)
         }
-    return unwrap(last, replace(training, estimator=clone(last), X=X, params=params))
+    # A transformer may return a sparse format whose rows cannot be taken.
+    return _descend(last, training, X=X.tocsr() if sp.issparse(X) else X, params=params)
 
 
 def weight_params(estimator: Any, weights: Floats | None) -> dict[str, Any]:
@@ -76,7 +127,12 @@ def weight_params(estimator: Any, weights: Floats | None) -> dict[str, Any]:
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return {f"{name}__{key}": value for key, value in weight_params(last, weights).items()}
-    if not has_fit_parameter(estimator, "sample_weight"):
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return weight_params(estimator.regressor, weights)
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
+        return weight_params(estimator.estimator, weights)
+    accepted = signature(estimator.fit).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in accepted):
         raise ValueError(
             f"{type(estimator).__name__} takes no sample_weight. Leave the weights out, or choose "
             "a learner that takes them."

@@ -1,0 +1,75 @@
+"""Out-of-fold descriptions, for learners that fit a planted row as closely as any other.
+
+Each row is described by a model that was fitted without its fold. The features stay those of the
+first fit, since the folds' models have different leaves or hidden units.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sever._sklearn import take_rows
+from sever._typing import Floats, Ints, Mask
+from sever.learners._encode import encode, sort_keys
+from sever.learners._registry import Rows, family_of
+from sever.learners._training import Training
+from sever.problem import Fit
+
+N_FOLDS = 4
+# A learner memorises if seeing a row brings its loss below this share of what it would have been.
+_MEMORISED = 0.5
+
+
+class Folds:
+    """A fixed split of the training rows that does not depend on their order.
+
+    Rows are sorted by class and contents and dealt out in turn, so every fold has its share of each
+    class, and of each set of equal rows.
+
+    Parameters
+    ----------
+    training : Training
+    codes : ndarray of int
+        Each row's class; all zero without classes.
+    weights : ndarray
+    """
+
+    def __init__(self, training: Training, codes: Ints, weights: Floats) -> None:
+        self._training = training
+        self._y = np.asarray(training.y)
+        self._codes = codes
+        self._weights = weights
+        targets = [] if codes.any() else self._y.reshape(len(codes), -1).T
+        order = np.lexsort((weights, *targets, sort_keys(encode(training.X)), codes))
+        self.numbers = np.argsort(order) % N_FOLDS
+
+    def describe(self, mask: Mask, first: Fit) -> Fit:
+        """Describe every row by a model of the rows in ``mask`` that are outside its fold."""
+        fits = [self._held_out(mask, number) for number in np.unique(self.numbers)]
+        positions = np.argsort(np.argsort(self.numbers, kind="stable"))
+        gathered: dict[str, Any] = {
+            name: np.concatenate([getattr(fit, name) for fit in fits])[positions]
+            for name in ("deltas", "losses", "residuals", "logits")
+            if getattr(first, name) is not None
+        }
+        kind = f"{first.kind}, out-of-fold"
+        return Fit.from_deltas(None, first.features, **gathered, penalty=first.penalty, kind=kind)
+
+    def memorised(self, first: Fit) -> bool:
+        """Whether one fold's loss is far lower under the fit on all rows than under its own."""
+        unseen = self._held_out(np.ones(len(self._y), dtype=bool), 0).losses
+        assert first.losses is not None
+        assert unseen is not None
+        weights = self._weights[self.numbers == 0]
+        return bool(weights @ first.losses[self.numbers == 0] < _MEMORISED * (weights @ unseen))
+
+    def _held_out(self, mask: Mask, number: int) -> Fit:
+        train = mask & (self.numbers != number)
+        # A model that lacked a class would have no output for it, so a class's last rows stay in.
+        train |= mask & ~np.isin(self._codes, self._codes[train])
+        model = self._training.fit(train)
+        held = np.flatnonzero(self.numbers == number)
+        X = take_rows(self._training.X, held)
+        return family_of(model).adapter(
+            model, Rows(X, self._y[held], self._y[train], self._weights[train])
+        )

@@ -1,0 +1,90 @@
+"""Losses of a model's outputs ``f`` against targets ``y``, entry by entry.
+
+Each returns its values and their derivatives by ``f``. At a kink the derivative is the subgradient
+nearest to zero. Classifiers' targets are -1 and 1.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from sever._typing import Floats
+
+Terms: TypeAlias = tuple[Floats, Floats]
+Loss: TypeAlias = Callable[[Floats, Floats], Terms]
+
+
+def squared(f: Floats, y: Floats) -> Terms:
+    """``(f - y)**2 / 2``"""
+    return (f - y) ** 2 / 2, f - y
+
+
+def huber(f: Floats, y: Floats, width: float) -> Terms:
+    """``(f - y)**2 / 2`` within ``width`` of the target, and its tangent beyond"""
+    slopes = np.clip(f - y, -width, width)
+    return slopes * (f - y - slopes / 2), slopes
+
+
+def pinball(f: Floats, y: Floats, quantile: float) -> Terms:
+    """``quantile * (y - f)`` below the target, and ``(1 - quantile) * (f - y)`` above"""
+    slopes = (1 - quantile) * (f > y) - quantile * (f < y)
+    return slopes * (f - y), slopes
+
+
+def insensitive(f: Floats, y: Floats, width: float, power: int = 1) -> Terms:
+    """``max(0, abs(f - y) - width)**power``"""
+    return _raised(np.maximum(np.abs(f - y) - width, 0), np.sign(f - y), power)
+
+
+def hinge(f: Floats, y: Floats, margin: float = 1.0, power: int = 1) -> Terms:
+    """``max(0, margin - y f)**power``"""
+    return _raised(np.maximum(margin - y * f, 0), -y, power)
+
+
+def _raised(slack: Floats, direction: Floats, power: int) -> Terms:
+    return slack**power, power * slack ** (power - 1) * (slack > 0) * direction
+
+
+def modified_huber(f: Floats, y: Floats) -> Terms:
+    """The squared hinge down to ``y f = -1``, and ``-4 y f`` beyond"""
+    slack = np.maximum(1 - y * f, 0)
+    capped = np.minimum(slack, 2)
+    return capped * (2 * slack - capped), -2 * y * capped
+
+
+def logistic(f: Floats, y: Floats) -> Terms:
+    """``log(1 + exp(-y f))``"""
+    return np.logaddexp(0, -y * f), -y * expit(-y * f)
+
+
+def deviance(mean: Floats, y: Floats, power: float) -> Terms:
+    """Half the deviance of a Tweedie distribution, whose variance is ``mean**power``"""
+    if power == 0:
+        return squared(mean, y)
+    if power == 1:
+        values = xlogy(y, y / mean) - y + mean
+    elif power == 2:
+        values = np.log(mean / y) + y / mean - 1
+    else:
+        a, b = 1 - power, 2 - power
+        values = np.maximum(y, 0) ** b / (a * b) - y * mean**a / a + mean**b / b
+    return values, (mean - y) / mean**power
+
+
+def named(name: str, epsilon: float = 0.0) -> Loss:
+    """The loss that scikit-learn's SGD and liblinear models know by this name."""
+    losses: dict[str, Loss] = {
+        "squared_error": squared,
+        "huber": partial(huber, width=epsilon),
+        "epsilon_insensitive": partial(insensitive, width=epsilon),
+        "squared_epsilon_insensitive": partial(insensitive, width=epsilon, power=2),
+        "hinge": hinge,
+        "squared_hinge": partial(hinge, power=2),
+        "perceptron": partial(hinge, margin=0.0),
+        "modified_huber": modified_huber,
+        "log_loss": logistic,
+    }
+    return losses[name]
