@@ -2,6 +2,18 @@
 
 from sever.strategies._base import Evidence, Result, Round, SeverWarning, Strategy
 from sever.strategies._paper import PaperFilter
+from sever.strategies._randomized import RandomizedFilter
+from sever.strategies._ransac import Ransac
 from sever.strategies._run import run
 
-__all__ = ["Evidence", "PaperFilter", "Result", "Round", "SeverWarning", "Strategy", "run"]
+__all__ = [
+    "Evidence",
+    "PaperFilter",
+    "RandomizedFilter",
+    "Ransac",
+    "Result",
+    "Round",
+    "SeverWarning",
+    "Strategy",
+    "run",
+]

@@ -49,6 +49,10 @@ class Filter(Strategy):
         """The score to use on this problem."""
         return quick_spectral
 
+    def _at_floor(self, problem: Problem, codes: set[int]) -> None:
+        """Tell the user that these classes would have lost more rows but for their floor."""
+        warn_floor(problem, codes)
+
     def select(
         self,
         problem: Problem,
@@ -93,7 +97,7 @@ class Filter(Strategy):
             )
         if floored:
             result.termination_condition = "cap"
-            warn_floor(problem, floored)
+            self._at_floor(problem, floored)
         return result
 
 
