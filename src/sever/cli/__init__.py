@@ -1,0 +1,53 @@
+"""The ``sever`` command.
+
+A command's signature and docstring are its help. Commands import the numerical libraries only once
+they run, so that ``sever --help`` answers at once.
+"""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from sever import __version__
+from sever.cli._demo import demo
+from sever.cli._reproduce import reproduce
+
+__all__ = ["main"]
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+app = App(
+    name="sever",
+    help="Find the rows that mislead a model, and train without them. Start with: sever demo",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+)
+for order, command in enumerate([demo, reproduce]):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text must not stop a run on a terminal that cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        return command(*bound.args, **bound.kwargs) or 0
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", INTERRUPTED)
+    except MemoryError:
+        return _fail("Out of memory; use a sample of the rows, or --ignore some columns.")
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except (CycloptsError, ValueError) as error:
+        return _fail(error)
+
+
+def _fail(message: object, status: int = BAD_INPUT) -> int:
+    print("sever:", *str(message).split(), file=sys.stderr)
+    return status
