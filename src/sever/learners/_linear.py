@@ -13,17 +13,21 @@ from sklearn import linear_model as lm
 from sklearn.svm import LinearSVC, LinearSVR
 
 from sever._typing import Floats, Ints
-from sever.gradients import Matrix
+from sever.gradients import Gradients, Matrix
 from sever.learners import _heads, _losses
 from sever.learners._heads import Head, as_logits, class_codes, class_weights
 from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
 
 
-def outputs(model: Any, features: Matrix) -> Floats:
+def outputs(model: Any, features: Gradients) -> Floats:
     """The model's decision values, a column per output."""
     coef = model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_
     return features.matmat(np.atleast_2d(coef).T) + model.intercept_
+
+
+def _features(rows: Rows) -> Gradients:
+    return rows.X if isinstance(rows.X, Gradients) else Matrix(rows.X)
 
 
 def _setting(model: Any, name: str) -> float:
@@ -32,12 +36,12 @@ def _setting(model: Any, name: str) -> float:
     return float(np.mean(np.asarray(value, dtype=np.float64)))
 
 
-def _fit(model: Any, features: Matrix, head: Head, penalty: float) -> Fit:
+def _fit(model: Any, features: Gradients, head: Head, penalty: float) -> Fit:
     return head.on(model, features, intercept=model.fit_intercept, penalty=float(penalty))
 
 
 def _regressor(model: Any, rows: Rows, loss: _losses.Loss, penalty: float) -> Fit:
-    features = Matrix(rows.X)
+    features = _features(rows)
     return _fit(model, features, _heads.regression(outputs(model, features), rows.y, loss), penalty)
 
 
@@ -102,7 +106,7 @@ def _generalised(model: Any, rows: Rows) -> Fit:
     power = getattr(model, "power", 1 if isinstance(model, lm.PoissonRegressor) else 2)
     link = getattr(model, "link", "log")
     log_link = link == "log" or (link == "auto" and power > 0)
-    features = Matrix(rows.X)
+    features = _features(rows)
     linear = outputs(model, features)
     head = _heads.tweedie(_heads.exp(linear) if log_link else linear, rows.y, power, log_link)
     return _fit(model, features, head, model.alpha * rows.train_weights.sum())
@@ -110,7 +114,7 @@ def _generalised(model: Any, rows: Rows) -> Fit:
 
 @built_in(lm.LogisticRegression)
 def _logistic(model: Any, rows: Rows) -> Fit:
-    features = Matrix(rows.X)
+    features = _features(rows)
     head = _heads.softmax(
         as_logits(outputs(model, features)),
         class_codes(model, rows.y),
@@ -125,7 +129,7 @@ def _logistic(model: Any, rows: Rows) -> Fit:
 
 @built_in(lm.RidgeClassifier, lm.RidgeClassifierCV)
 def _ridge_classifier(model: Any, rows: Rows) -> Fit:
-    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    features, codes = _features(rows), class_codes(model, rows.y)
     weights = class_weights(model, rows, by_weight=False)[codes, None]
     head = _heads.one_vs_rest(outputs(model, features), codes, _losses.squared, weights)
     return _fit(model, features, head, _setting(model, "alpha"))
@@ -133,7 +137,7 @@ def _ridge_classifier(model: Any, rows: Rows) -> Fit:
 
 @built_in(lm.SGDClassifier, lm.Perceptron, "sklearn.PassiveAggressiveClassifier")
 def _sgd_classifier(model: Any, rows: Rows) -> Fit:
-    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    features, codes = _features(rows), class_codes(model, rows.y)
     weights = _on_positives(class_weights(model, rows, by_weight=False), codes)
     loss = _losses.named(model.loss, model.epsilon)
     head = _heads.one_vs_rest(outputs(model, features), codes, loss, weights)
@@ -142,7 +146,7 @@ def _sgd_classifier(model: Any, rows: Rows) -> Fit:
 
 @built_in(LinearSVC)
 def _linear_svc(model: Any, rows: Rows) -> Fit:
-    features, codes = Matrix(rows.X), class_codes(model, rows.y)
+    features, codes = _features(rows), class_codes(model, rows.y)
     decisions, weights = outputs(model, features), class_weights(model, rows, by_weight=True)
     if model.multi_class == "ovr":
         loss = _losses.named(model.loss)

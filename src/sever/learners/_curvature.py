@@ -1,0 +1,117 @@
+"""The Hessian of a linear model's objective, from weighted sums over the rows."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from sever._typing import Floats
+from sever.gradients import Centred, Gradients
+
+# Up to this many columns the Hessian is formed; wider data gets its diagonal.
+_NARROW = 2048
+# Sums are corrected, and not made again, if at most this share of the rows has a new weight.
+_FEW_ROWS = 0.3
+# A correction that cancels all but this share of a column's sum has lost too many digits.
+_CANCELLED = 1e-3
+
+
+class Curvature:
+    """``sum(weights * outer(a, a))`` over the rows ``a``, plus a penalty that spares the intercept.
+
+    The sums are taken about the rows' mean, which keeps the digits of a column whose mean dwarfs
+    its spread, and separates the intercept from the coefficients.
+
+    Parameters
+    ----------
+    features : Gradients of shape (n, d)
+    intercept : bool
+    eps : float
+        The relative error of the features' products.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (n,) or None
+        Those of the last :meth:`update`.
+    complete : bool
+        Whether this is the whole matrix, and not only its diagonal.
+    """
+
+    def __init__(self, features: Gradients, intercept: bool, eps: float) -> None:
+        self.features = features
+        self.intercept = intercept
+        self.eps = eps
+        self.complete = features.shape[1] <= _NARROW
+        self.weights: Floats | None = None
+        self._centre = np.zeros(features.shape[1])
+        self._scatter = np.zeros(0)
+        self._peak = np.zeros(0)
+
+    def update(self, weights: Floats) -> None:
+        """Bring the sums up to date with these weights, reading as few rows as possible."""
+        if not self._correct(weights):
+            if self.intercept:
+                self._centre = self.features.mean(weights)
+            if self.complete:
+                self._scatter = self._gram(self.features, weights)
+                self._peak = np.diag(self._scatter)
+            else:
+                self._scatter = Centred(self.features, self._centre).column_squares(weights)
+        self.weights = weights
+
+    def inverse(self, penalty: float) -> Callable[[Floats], Floats]:
+        """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last."""
+        assert self.weights is not None
+        centre, total = self._centre, self.weights.sum()
+        squares = np.diag(self._scatter) if self.complete else self._scatter
+        # What rounding leaves of a constant column is not spread. Its coefficient stays zero.
+        varies = squares > total * (100 * self.eps * centre) ** 2
+        scales = np.zeros((len(centre), 1))
+        scales[varies, 0] = (squares[varies] + penalty) ** -0.5
+        within: Callable[[Floats], Floats] = np.asarray
+        if self.complete:
+            unit = scales * self._scatter * scales.T
+            np.fill_diagonal(unit, 1)
+            within = _solver(unit, definite=penalty > 0, eps=self.eps)
+
+        def solve(right: Floats) -> Floats:
+            coef = scales * within(scales * (right[:-1] - np.outer(centre, right[-1])))
+            return np.vstack([coef, self.intercept * (right[-1] / total - centre @ coef)])
+
+        return solve
+
+    def _gram(self, rows: Gradients, weights: Floats) -> Floats:
+        return rows.gram(weights, self._centre if self.intercept else None)
+
+    def _correct(self, weights: Floats) -> bool:
+        """Add and subtract the rows whose weight changed, or return False if that will not do."""
+        if self.weights is None:
+            return False
+        change = weights - self.weights
+        if not change.any():
+            return True
+        if not self.complete or np.count_nonzero(change) > _FEW_ROWS * len(change):
+            return False
+        scatter, shift = self._scatter.copy(), np.zeros(len(self._centre))
+        for sign in (1, -1):
+            if len(rows := np.flatnonzero(sign * change > 0)):
+                part = self.features.take(rows)
+                scatter += sign * self._gram(part, sign * change[rows])
+                if self.intercept:
+                    shift += Centred(part, self._centre).rmatmat(change[rows, None])[:, 0]
+            self._peak = np.maximum(self._peak, np.diag(scatter))
+        scatter -= np.outer(shift, shift) / weights.sum()
+        if np.any(np.diag(scatter) < _CANCELLED * self._peak):
+            return False
+        self._scatter, self._centre = scatter, self._centre + shift / weights.sum()
+        return True
+
+
+def _solver(matrix: Floats, definite: bool, eps: float) -> Callable[[Floats], Floats]:
+    if definite:
+        # A penalty can be too small to tell collinear columns apart in floating point.
+        with suppress(linalg.LinAlgError):
+            return partial(linalg.cho_solve, linalg.cho_factor(matrix))
+    return linalg.pinvh(matrix, rtol=max(eps, 1e-13)).__matmul__

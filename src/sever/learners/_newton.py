@@ -1,0 +1,185 @@
+"""Minimise a convex loss of a linear map's outputs, in few passes over the rows.
+
+The method is L-BFGS that starts from the true Hessian, which it forms again only when the rows'
+curvatures have moved. Outputs are linear along a search direction, so the line search reads no
+rows, and a step costs two passes. Least squares on narrow data takes one step.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sever._typing import Floats
+from sever.gradients import Gradients
+from sever.learners._curvature import Curvature
+from sever.learners._heads import Head
+
+_MEMORY = 20
+# The Hessian is formed again once this share of the curvature has moved to other rows.
+_DRIFT = 0.3
+# A row has lost its curvature when it has under this share of what the Hessian holds.
+_FADED = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """``weights @ head(outputs).losses + penalty / 2 * |coef|**2``
+
+    Attributes
+    ----------
+    head : callable
+        From outputs of shape (n, c) to each row's loss, which is not negative, and its derivative.
+    weights : ndarray of shape (n,)
+        Zero for the rows that are left out.
+    penalty : float
+    baseline : ndarray of shape (c,)
+        The best constant output.
+    curvature : callable, optional
+        From the outputs to each row's second derivative, or its average over several outputs.
+        None stands for the constant 1 of least squares.
+    """
+
+    head: Callable[[Floats], Head]
+    weights: Floats
+    penalty: float
+    baseline: Floats
+    curvature: Callable[[Floats], Floats] | None = None
+
+    def at(self, theta: Floats, outputs: Floats) -> "Point":
+        """Evaluate at parameters whose outputs are known."""
+        head = self.head(outputs)
+        value = self.weights @ head.losses + self.penalty / 2 * np.sum(theta[:-1] ** 2)
+        return Point(theta, outputs, float(value), self.weights[:, None] * head.deltas)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Parameters of shape (d + 1, c), the intercept's row last, and what follows from them."""
+
+    theta: Floats
+    outputs: Floats
+    value: float
+    pulls: Floats
+
+
+class Newton:
+    """Solves one objective after another on the same rows, each from the last one's solution.
+
+    Parameters
+    ----------
+    features : Gradients of shape (n, d)
+    intercept : bool
+    eps : float
+        The relative error of the features' products.
+    """
+
+    def __init__(self, features: Gradients, intercept: bool, eps: float) -> None:
+        self.features = features
+        self.intercept = intercept
+        self._hessian = Curvature(features, intercept, eps)
+        self._last: Point | None = None
+
+    def minimize(self, objective: Objective, tol: float, max_iter: int) -> tuple[Floats, int, bool]:
+        """Return the parameters, the number of steps, and whether they converged.
+
+        They have converged when a step promises less than ``tol**2`` of the objective.
+        """
+        point = self._constant(objective)
+        # An exact fit has an objective of zero, which no step is small against.
+        floor = 1e-6 * point.value
+        if self._last is not None:
+            warm = objective.at(self._last.theta, self._last.outputs)
+            point = warm if warm.value < point.value else point
+
+        pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+        solve, previous = None, None
+        for step in range(1, max_iter + 1):
+            gradient = self._gradient(objective, point)
+            if previous is not None:
+                pairs.append((point.theta - previous[0], gradient - previous[1]))
+            previous = point.theta, gradient
+            if self._refresh(objective, point, forget=step == 1) or solve is None:
+                solve = self._hessian.inverse(objective.penalty)
+                pairs.clear()
+            direction = -_two_loops(gradient, pairs, solve)
+            enough = tol**2 * (point.value + floor)
+            if -np.vdot(gradient, direction) <= enough and self._refresh(objective, point, True):
+                solve = self._hessian.inverse(objective.penalty)
+                direction = -_two_loops(gradient, pairs, solve)
+
+            slope = float(np.vdot(gradient, direction))
+            move = self.features.matmat(direction[:-1]) + direction[-1]
+            self._last = _line_search(objective, point, direction, move, slope)
+            exact = objective.curvature is None and self._hessian.complete
+            if exact or self._last is point or -slope <= enough:
+                return self._last.theta, step, True
+            point = self._last
+        return point.theta, max_iter, False
+
+    def _constant(self, objective: Objective) -> Point:
+        n, d = self.features.shape
+        theta = np.zeros((d + 1, len(objective.baseline)))
+        theta[-1] = objective.baseline * self.intercept
+        return objective.at(theta, np.tile(theta[-1], (n, 1)))
+
+    def _gradient(self, objective: Objective, point: Point) -> Floats:
+        by_coef = self.features.rmatmat(point.pulls) + objective.penalty * point.theta[:-1]
+        return np.vstack([by_coef, self.intercept * point.pulls.sum(axis=0)])
+
+    def _refresh(self, objective: Objective, point: Point, forget: bool) -> bool:
+        """Update the Hessian if it is out of date, and say whether it was.
+
+        A few huge rows that have lost their curvature, or were removed, move little of the total
+        but keep every step short. ``forget`` takes them out.
+        """
+        old, new = self._hessian.weights, objective.weights
+        if objective.curvature is not None:
+            # Saturated rows have no curvature left in floating point, and all rows can saturate.
+            new = new * np.maximum(objective.curvature(point.outputs), 1e-12)
+            if old is not None and np.abs(new - old).sum() <= _DRIFT * (new + old).sum():
+                new = np.where(forget & (new < _FADED * old), new, old)
+        if old is not None and np.array_equal(old, new):
+            return False
+        self._hessian.update(new)
+        return True
+
+
+def _two_loops(
+    gradient: Floats, pairs: deque[tuple[Floats, Floats]], solve: Callable[[Floats], Floats]
+) -> Floats:
+    """Apply the inverse Hessian, corrected by past steps and the changes in gradient over them."""
+    usable = [(s, y, bend) for s, y in pairs if (bend := np.vdot(s, y)) > 0]
+    shares = []
+    for s, y, bend in reversed(usable):
+        shares.append(np.vdot(s, gradient) / bend)
+        gradient = gradient - shares[-1] * y
+    result = solve(gradient)
+    if usable:
+        _, y, bend = usable[-1]
+        result *= bend / np.vdot(y, solve(y))
+    for (s, y, bend), share in zip(usable, reversed(shares), strict=True):
+        result += (share - np.vdot(y, result) / bend) * s
+    return result
+
+
+def _line_search(
+    objective: Objective, start: Point, direction: Floats, move: Floats, slope: float
+) -> Point:
+    """Find a point near the lowest on the line, or return ``start`` if none is lower."""
+    best, length, low, high = start, 1.0, 0.0, np.inf
+    # Next to the minimum a step gains less than the rounding error of the value.
+    ceiling = start.value * (1 + 1e-13)
+    for _ in range(50 if slope < 0 else 0):
+        point = objective.at(start.theta + length * direction, start.outputs + length * move)
+        here = np.vdot(point.pulls, move)
+        here += objective.penalty * np.vdot(point.theta[:-1], direction[:-1])
+        if point.value <= ceiling and abs(here) <= -slope / 4:
+            return point
+        best = point if point.value < best.value else best
+        low, high = (length, high) if here < 0 and point.value <= ceiling else (low, length)
+        secant = length * slope / (slope - here) if here > slope else np.inf
+        width = min(high - low, 10 * length)
+        length = float(np.clip(secant, low + width / 10, low + 0.9 * width))
+    return best

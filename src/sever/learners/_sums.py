@@ -1,0 +1,182 @@
+"""Fit scikit-learn's commonest linear models from sums over the rows.
+
+The rows are reached through :class:`~sever.gradients.Gradients` alone, so they may be anywhere. A
+row is left out by giving it weight zero, and is never copied. The result is the learner's own
+class, at the minimum of the learner's own objective.
+"""
+
+import warnings
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+
+from sever._typing import Floats, Mask
+from sever.gradients import Gradients
+from sever.learners import _heads
+from sever.learners._newton import Newton, Objective
+from sever.learners._registry import Rows, family_of
+from sever.problem import Fit
+
+_DEFAULT_MAX_ITER = 1000
+
+
+def obstacle(learner: Any) -> str | None:
+    """Say what keeps this learner from being fitted from sums, or return None if nothing does."""
+    name = type(learner).__name__
+    # A subclass may fit in its own way.
+    if type(learner) not in _OBJECTIVES:
+        return name
+    if getattr(learner, "positive", False):
+        return f"{name} with positive=True"
+    if np.ndim(getattr(learner, "alpha", 0)):
+        return f"{name} with an alpha for each target"
+    if isinstance(learner, LogisticRegression):
+        penalty = getattr(learner, "penalty", "deprecated")
+        if penalty == "l1" or (penalty not in ("l2", None) and learner.l1_ratio):
+            return f"{name} with an L1 penalty"
+        if learner.solver == "liblinear":
+            return f"{name} with solver='liblinear', which penalises the intercept,"
+    return None
+
+
+class SumsLearner:
+    """A linear learner and its rows, to be fitted on one subset of them after another.
+
+    Each fit starts from the last one. The learner's ``tol`` and ``max_iter`` hold, and its
+    ``solver`` plays no part.
+
+    Parameters
+    ----------
+    learner : estimator
+        One without an :func:`obstacle`.
+    features : Gradients of shape (n, d)
+        Finite numbers.
+    y : array-like of shape (n,) or (n, n_targets)
+    weights : ndarray of shape (n,), optional
+    dtype : float32 or float64
+        The precision of the features, which the coefficients get too.
+    """
+
+    def __init__(
+        self,
+        learner: Any,
+        features: Gradients,
+        y: Any,
+        weights: Floats | None = None,
+        dtype: Any = np.float64,
+    ) -> None:
+        self.features = features
+        self.y = np.asarray(y)
+        self.weights = np.ones(len(self.y)) if weights is None else weights
+        self._dtype = np.dtype(dtype)
+        self._blank = _blank(learner, self.y, features.shape[1])
+        self._targets = (
+            _heads.class_codes(self._blank, self.y)
+            if is_classifier(learner)
+            else _heads.columns(self.y)
+        )
+        self._newton = Newton(features, learner.fit_intercept, float(np.finfo(self._dtype).eps))
+
+    def fit(self, mask: Mask) -> Any:
+        """Return the learner fitted on the rows in ``mask``, which holds some of every class."""
+        model = copy(self._blank)
+        objective = _OBJECTIVES[type(model)](
+            model, self._targets, self.weights * mask, self._rows(mask)
+        )
+        max_iter = getattr(model, "max_iter", None) or _DEFAULT_MAX_ITER
+        theta, n_iter, converged = self._newton.minimize(objective, model.tol, max_iter)
+        if not converged:
+            warnings.warn(
+                f"{type(model).__name__} did not converge in {max_iter} steps. Raise max_iter, or "
+                "strengthen the penalty.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        theta = theta.astype(self._dtype)
+        model.coef_ = theta[:-1].T.reshape(*model.coef_.shape[:-1], -1)
+        if model.fit_intercept:
+            model.intercept_ = theta[-1].reshape(np.shape(model.intercept_))[()]
+        if getattr(model, "n_iter_", None) is not None:
+            model.n_iter_ = np.full_like(model.n_iter_, n_iter)[()]
+        return model
+
+    def describe(self, model: Any, mask: Mask) -> Fit:
+        """Describe all the rows under a model that was fitted on those in ``mask``."""
+        return family_of(model).adapter(model, self._rows(mask))
+
+    def _rows(self, mask: Mask) -> Rows:
+        return Rows(self.features, self.y, self.y[mask], self.weights[mask])
+
+
+def _blank(learner: Any, y: np.ndarray, n_features: int) -> Any:
+    """The learner with every fitted attribute in place, but for its coefficients.
+
+    A fit on a few empty rows lets scikit-learn check the settings and the targets' range, and set
+    whatever ``predict`` needs.
+    """
+    if is_classifier(learner):
+        few = np.repeat(np.unique(y), 3)
+    else:
+        few = np.stack([y.min(axis=0), np.maximum(y.max(axis=0), 1)])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model = clone(learner).fit(np.zeros((len(few), 1)), few)
+    for name in ("rank_", "singular_"):
+        vars(model).pop(name, None)
+    model.n_features_in_ = n_features
+    return model
+
+
+def _least_squares(model: Any, y: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+    return Objective(
+        lambda outputs: _heads.regression(outputs, y),
+        weights,
+        float(getattr(model, "alpha", 0)),
+        weights @ y / weights.sum(),
+    )
+
+
+def _poisson(model: Any, y: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+    return Objective(
+        lambda outputs: _heads.tweedie(_heads.exp(outputs), y, power=1),
+        weights,
+        model.alpha * weights.sum(),
+        _log(weights @ y / weights.sum()),
+        lambda outputs: _heads.exp(outputs[:, 0]),
+    )
+
+
+def _logistic(model: Any, codes: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+    n_classes = len(model.classes_)
+    weights = weights * _heads.class_weights(model, rows, by_weight=True)[codes]
+    priors = _log(np.bincount(codes, weights, n_classes) / weights.sum())
+
+    def curvature(outputs: Floats) -> Floats:
+        spread = 1 - np.sum(softmax(_heads.as_logits(outputs), axis=1) ** 2, axis=1)
+        return spread / max(n_classes - 1, 2)
+
+    return Objective(
+        lambda outputs: _heads.softmax(_heads.as_logits(outputs), codes, np.ones(n_classes)),
+        weights,
+        0.0 if getattr(model, "penalty", "l2") is None else 1 / model.C,
+        np.diff(priors) if n_classes == 2 else priors - priors.mean(),
+        curvature,
+    )
+
+
+def _log(shares: Floats) -> Floats:
+    return np.log(np.maximum(shares, 1e-12))
+
+
+_OBJECTIVES: dict[type, Callable[[Any, np.ndarray, Floats, Rows], Objective]] = {
+    LinearRegression: _least_squares,
+    Ridge: _least_squares,
+    LogisticRegression: _logistic,
+    PoissonRegressor: _poisson,
+}

@@ -1,0 +1,177 @@
+"""Fits from sums, against scikit-learn's own solvers run to high precision."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import (
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    LogisticRegressionCV,
+    PoissonRegressor,
+    Ridge,
+)
+
+from sever.gradients import Matrix
+from sever.learners import _curvature, describe
+from sever.learners._sums import SumsLearner, obstacle
+
+N = 240
+EVERYTHING = np.ones(N, dtype=bool)
+TIGHT = {"solver": "newton-cg", "tol": 1e-10}
+CASES = [
+    (Ridge(3.0, tol=1e-9), "number"),
+    (Ridge(fit_intercept=False, tol=1e-9), "number"),
+    (Ridge(tol=1e-9), "numbers"),
+    (Ridge(tol=1e-9), "column"),
+    (LinearRegression(tol=1e-9), "number"),
+    (PoissonRegressor(alpha=0.1, solver="newton-cholesky", tol=1e-10), "count"),
+    (PoissonRegressor(alpha=0, fit_intercept=False, tol=1e-10), "count"),
+    (LogisticRegression(C=0.3, **TIGHT), "two"),
+    (LogisticRegression(C=np.inf, class_weight={"a": 3}, **TIGHT), "two"),
+    (LogisticRegression(class_weight="balanced", **TIGHT), "three"),
+    (LogisticRegression(fit_intercept=False, **TIGHT), "three"),
+]
+
+
+def make(target):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((N, 5)) @ rng.standard_normal((5, 5)) + 1
+    signal = (X - 1) @ rng.standard_normal((5, 3)) / 4 + [1, 0, 0]
+    noisy = signal + rng.gumbel(size=(N, 3))
+    return X, {
+        "number": noisy[:, 0],
+        "numbers": noisy,
+        "column": noisy[:, :1],
+        "count": rng.poisson(np.exp(signal[:, 0] / 2)),
+        "two": np.array(list("ab"))[noisy[:, :2].argmax(axis=1)],
+        "three": np.array(list("abc"))[noisy.argmax(axis=1)],
+    }[target]
+
+
+class Counting(Matrix):
+    """Counts the passes over all the rows; a subset is a plain matrix."""
+
+    def __init__(self, X):
+        super().__init__(X)
+        self.passes = Counter()
+
+    def __getattribute__(self, name):
+        if name in ("matmat", "rmatmat", "gram"):
+            self.passes[name] += 1
+        return super().__getattribute__(name)
+
+
+@pytest.mark.parametrize("layout", ["dense", "sparse", "wide"])
+@pytest.mark.parametrize(("learner", "target"), CASES, ids=str)
+def test_each_subset_gets_the_learners_own_fit(learner, target, layout, monkeypatch):
+    if layout == "wide":
+        monkeypatch.setattr(_curvature, "_NARROW", 0)
+    X, y = make(target)
+    rng = np.random.default_rng(1)
+    weights = rng.uniform(0.5, 2, N)
+    sums = SumsLearner(learner, Matrix(sp.csr_array(X) if layout == "sparse" else X), y, weights)
+    for share in (1, 0.95, 0.9, 0.5):
+        mask = rng.random(N) < share
+        model = sums.fit(mask)
+        expected = clone(learner).fit(X[mask], y[mask], sample_weight=weights[mask])
+        assert np.shape(model.coef_) == np.shape(expected.coef_)
+        assert np.shape(model.intercept_) == np.shape(expected.intercept_)
+        assert_allclose(model.coef_, expected.coef_, atol=1e-5)
+        method = "predict_proba" if is_classifier(learner) else "predict"
+        assert_allclose(getattr(model, method)(X), getattr(expected, method)(X), atol=1e-5)
+
+    fit = sums.describe(model, mask)
+    on_kept = describe(expected, X[mask], y[mask], sample_weight=weights[mask])
+    assert_allclose(fit.deltas[mask], on_kept.deltas, atol=1e-4)
+    assert fit.penalty == pytest.approx(on_kept.penalty)
+
+
+def test_a_ridge_refit_reads_all_the_rows_twice():
+    X, y = make("number")
+    features = Counting(X)
+    sums = SumsLearner(Ridge(), features, y)
+    sums.fit(EVERYTHING)
+    features.passes.clear()
+    sums.fit(np.arange(N) >= 10)
+    assert features.passes == {"matmat": 1, "rmatmat": 1}
+
+
+def test_a_warm_start_saves_steps():
+    X, y = make("three")
+    sums = SumsLearner(LogisticRegression(), Matrix(X), y)
+    cold = sums.fit(EVERYTHING).n_iter_
+    assert sums.fit(np.arange(N) >= 3).n_iter_ < cold < 20
+
+
+@pytest.mark.parametrize(("learner", "target"), [CASES[0], CASES[5], CASES[7]], ids=str)
+def test_huge_rows_leave_no_trace_once_removed(learner, target):
+    X, y = make(target)
+    X[:3] *= 1e8
+    sums = SumsLearner(clone(learner).set_params(max_iter=300), Matrix(X), y)
+    sums.fit(EVERYTHING)
+    expected = clone(learner).fit(X[3:], y[3:])
+    assert_allclose(sums.fit(np.arange(N) >= 3).coef_, expected.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_constant_and_repeated_columns_without_a_penalty(dtype):
+    X, y = make("number")
+    awkward = np.column_stack([X, X[:, 0], np.full(N, 0.1), np.zeros(N)]).astype(dtype)
+    model = SumsLearner(LinearRegression(), Matrix(awkward), y, dtype=dtype).fit(EVERYTHING)
+    assert model.coef_.dtype == dtype
+    assert_allclose(model.coef_[-2:], 0, atol=1e-12)
+    assert_allclose(model.predict(awkward), LinearRegression().fit(X, y).predict(X), atol=1e-3)
+
+
+def test_columns_in_any_units_and_far_from_zero():
+    X, y = make("two")
+    learner = LogisticRegression(C=np.inf, **TIGHT)
+    moved = X * [1e-6, 1, 1e6, 1, 1] + [0, 1e7, 0, 0, 0]
+    model = SumsLearner(clone(learner).set_params(tol=1e-5), Matrix(moved), y).fit(EVERYTHING)
+    assert_allclose(model.predict_proba(moved), learner.fit(X, y).predict_proba(X), atol=1e-5)
+
+
+def test_separable_classes_and_constant_targets_converge():
+    X, _ = make("number")
+    y = X[:, 0] > 1
+    separated = SumsLearner(LogisticRegression(C=np.inf), Matrix(X), y).fit(EVERYTHING)
+    assert separated.score(X, y) == 1
+    for learner, level in [(Ridge(), 2.0), (PoissonRegressor(), 2.0), (PoissonRegressor(), 0.0)]:
+        model = SumsLearner(learner, Matrix(X), np.full(N, level)).fit(EVERYTHING)
+        assert_allclose(model.predict(X), level, atol=1e-9)
+
+
+def test_too_few_steps_warn():
+    X, y = make("three")
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+        SumsLearner(LogisticRegression(max_iter=2), Matrix(X), y).fit(EVERYTHING)
+
+
+def test_the_learner_judges_its_settings_and_targets():
+    X, y = make("number")
+    with pytest.raises(ValueError, match="'alpha' parameter"):
+        SumsLearner(Ridge(-1), Matrix(X), y)
+    with pytest.raises(ValueError, match="out of the valid range"):
+        SumsLearner(PoissonRegressor(), Matrix(X), y)
+
+
+@pytest.mark.parametrize(
+    ("learner", "words"),
+    [
+        (Lasso(), "Lasso"),
+        (LogisticRegressionCV(), "LogisticRegressionCV"),
+        (Ridge(positive=True), "positive"),
+        (Ridge([1.0, 2.0]), "each target"),
+        (LogisticRegression(l1_ratio=0.5, solver="saga"), "L1"),
+        (LogisticRegression(solver="liblinear"), "liblinear"),
+    ],
+)
+def test_other_objectives_are_named(learner, words):
+    assert words in obstacle(learner)
+    assert not any(obstacle(supported) for supported, _ in CASES)
