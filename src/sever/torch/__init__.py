@@ -1,0 +1,13 @@
+"""Sever around your own PyTorch training function."""
+
+try:
+    import torch  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "sever.torch needs PyTorch. Install it, or Sever with its extra: sever[torch].",
+        name="torch",
+    ) from error
+
+from sever.torch._fit import fit
+
+__all__ = ["fit"]

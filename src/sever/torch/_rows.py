@@ -1,0 +1,102 @@
+"""A dataset read in batches, and functions of a batch applied to each of its rows."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, IterableDataset
+
+from sever._typing import Ints
+
+
+def map_tensors(function: Callable[[Tensor], Any], data: Any) -> Any:
+    """Apply a function to every tensor in nested tuples, lists and mappings."""
+    if isinstance(data, Tensor):
+        return function(data)
+    if isinstance(data, Mapping):
+        return {key: map_tensors(function, value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        values = [map_tensors(function, value) for value in data]
+        return data._make(values) if hasattr(data, "_make") else type(data)(values)
+    return data
+
+
+def placed(data: Any, like: Tensor) -> Any:
+    """Move data to a tensor's device, and give its floats that tensor's precision."""
+    return map_tensors(
+        lambda x: x.to(like.device, like.dtype if x.is_floating_point() else x.dtype), data
+    )
+
+
+def row_by_row(function: Callable[..., Tensor], n_rows: int, *batch: Any) -> Tensor:
+    """Stack the results of a function that is given each row as a batch of one."""
+
+    def on_one(*row: Any) -> Tensor:
+        return function(*map_tensors(lambda x: x[None], row))
+
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            return torch.func.vmap(on_one, randomness="different")(*batch)
+    except RuntimeError:
+        # Recurrent layers, and code that branches on its data, cannot be vectorised. Any other
+        # error comes again below, in plainer words.
+        pass
+    rows = (map_tensors(lambda x, i=i: x[i], batch) for i in range(n_rows))  # type: ignore[misc]
+    return torch.stack([on_one(*row) for row in rows])
+
+
+class Batches:
+    """The rows of a dataset in order, as pairs of the model's arguments and the targets.
+
+    Attributes
+    ----------
+    labels : ndarray of int or None
+        Each row's class, if the targets are single integers, or 0 and 1, or one-hot.
+    classes : ndarray of int or None
+        The distinct labels, sorted.
+    """
+
+    def __init__(self, dataset: Any, batch_size: int, collate_fn: Any = None) -> None:
+        if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__getitem__"):
+            raise TypeError(
+                f"dataset must give its rows by position, and {type(dataset).__name__} does not. "
+                "Pass a map-style Dataset, such as a TensorDataset or a DataLoader's .dataset."
+            )
+        if not len(dataset):
+            raise ValueError("dataset is empty.")
+        # Without a generator of its own, each pass would advance PyTorch's global one.
+        self._loader = DataLoader(
+            dataset, batch_size, collate_fn=collate_fn, generator=torch.Generator()
+        )
+        labels = [_labels(targets) for _, targets in self]
+        self.labels: Ints | None = None
+        if all(part is not None for part in labels):
+            self.labels = torch.cat(labels).cpu().numpy()
+        self.classes = None if self.labels is None else np.unique(self.labels)
+
+    def __iter__(self) -> Iterator[tuple[tuple[Any, ...], Tensor]]:
+        for batch in self._loader:
+            if not isinstance(batch, list | tuple) or len(batch) < 2:
+                raise TypeError(
+                    "Each item of dataset must be a tuple (input, target), or several inputs and "
+                    "then the target. Wrap the dataset, or pass a collate_fn that returns these."
+                )
+            if not isinstance(batch[-1], Tensor):
+                raise TypeError(
+                    "The target, which is the last part of each item of dataset, must be a number "
+                    "or a tensor. Give classes as their numbers."
+                )
+            yield tuple(batch[:-1]), batch[-1]
+
+
+def _labels(targets: Tensor) -> Tensor | None:
+    is_binary = bool(((targets == 0) | (targets == 1)).all())
+    if targets.numel() == len(targets):
+        return targets.flatten().long() if is_binary or not targets.is_floating_point() else None
+    if targets.ndim == 2 and is_binary and (targets.sum(dim=1) == 1).all():
+        return targets.long().argmax(dim=1)
+    return None

@@ -1,0 +1,76 @@
+"""The refit of the last layer, against scikit-learn's solvers."""
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+from sklearn.linear_model import LogisticRegression, Ridge
+
+pytest.importorskip("torch")
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+N = 120
+KEPT = np.arange(N) % 5 > 0
+
+
+def network(n_outputs, *after, bias=True):
+    return nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Linear(6, n_outputs, bias), *after).double()
+
+
+def features(model, X):
+    return model[:2](X).detach().numpy()
+
+
+@pytest.mark.parametrize(
+    ("link", "loss_fn"), [(nn.Identity(), F.cross_entropy), (nn.LogSoftmax(1), F.nll_loss)]
+)
+def test_a_trial_of_a_classifier_is_a_logistic_regression(link, loss_fn, problem_of, device):
+    model, X = network(3, link), torch.randn(N, 4, dtype=torch.float64)
+    y, A = X[:, :3].argmax(dim=1), features(model, X)
+    fit = problem_of(model.to(device), X, y, loss_fn).trial(KEPT)
+    expected = LogisticRegression(C=1 / fit.penalty, tol=1e-9, max_iter=999).fit(A[KEPT], y[KEPT])
+    np.testing.assert_allclose(log_softmax(fit.logits, 1), expected.predict_log_proba(A), atol=0.01)
+    errors = expected.predict_proba(A) - np.eye(3)[y]
+    np.testing.assert_allclose(fit.deltas, errors, atol=0.005)
+    squares = (errors**2).sum(axis=1) * ((A**2).sum(axis=1) + 1)
+    np.testing.assert_allclose(fit.gradients.row_squares(), squares, atol=0.01)
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_a_trial_of_a_regressor_is_a_ridge_regression(bias, problem_of):
+    model, X = network(2, bias=bias), torch.randn(N, 4, dtype=torch.float64)
+    y, A = X[:, :2] + 1, features(model, X)
+    fit = problem_of(model, X, y, F.mse_loss).trial(KEPT)
+    expected = Ridge(fit.penalty, fit_intercept=bias).fit(A[KEPT], y[KEPT])
+    np.testing.assert_allclose(fit.residuals, expected.predict(A) - y.numpy(), atol=1e-3)
+
+
+@pytest.mark.parametrize("loss_fn", [F.mse_loss, F.l1_loss])
+def test_a_trial_does_not_depend_on_the_units_of_the_target(loss_fn, problem_of):
+    model, X = network(1), torch.randn(N, 4, dtype=torch.float64)
+    y = model(X).detach() + 0.02 * torch.randn(N, 1)
+    small = problem_of(model, X, y, loss_fn).trial(KEPT).residuals
+    model[2].load_state_dict({name: 1e5 * value for name, value in model[2].state_dict().items()})
+    large = problem_of(model, X, 1e5 * y, loss_fn).trial(KEPT).residuals
+    assert small.std() < 0.025
+    np.testing.assert_allclose(large / 1e5, small, atol=1e-3)
+
+
+def test_other_layers_are_differentiated_through_the_refitted_one(problem_of):
+    model, X = network(1), torch.randn(N, 4, dtype=torch.float64)
+    y, A = X[:, :1], features(model, X)
+    fit = problem_of(model, X, y, F.mse_loss, ["0"], batch_size=64).trial(KEPT)
+    ridge = Ridge(A.var(axis=0).mean()).fit(A[KEPT], y[KEPT, 0])
+    deltas = 2 * (ridge.predict(A)[:, None] - y.numpy()) * ridge.coef_ * (A > 0)
+    squares = (deltas**2).sum(axis=1) * (X.square().sum(dim=1).numpy() + 1)
+    assert fit.features is None
+    np.testing.assert_allclose(fit.gradients.row_squares(), squares, rtol=0.02, atol=1e-3)
+
+
+@pytest.mark.parametrize("after", [nn.LayerNorm(3), nn.Hardtanh(-0.1, 0.1)], ids=repr)
+def test_without_a_last_layer_to_refit_a_trial_is_the_latest_network(after, problem_of):
+    model, X = network(3, after), torch.randn(N, 4, dtype=torch.float64)
+    problem = problem_of(model, X, torch.arange(N) % 3, F.cross_entropy, batch_size=64)
+    assert problem.fit(np.ones(N, dtype=bool)) is problem.trial(KEPT)
