@@ -38,7 +38,9 @@ def _head(
     if name in ("poisson", "gamma", "tweedie"):
         return _heads.tweedie(outputs, y, _POWERS.get(name, power or 1.5))
     if name in ("quantile", "quantileerror"):
-        return _heads.regression(outputs, y, partial(_losses.pinball, quantile=np.array(quantile)))
+        # XGBoost can predict several quantiles at once.
+        quantile = np.array(quantile)
+        return _heads.regression(outputs, y, partial(_losses.pinball, quantile=quantile))
     if name in _ABSOLUTE:
         return _heads.regression(outputs, y, partial(_losses.insensitive, width=0.0))
     if name == "huber":

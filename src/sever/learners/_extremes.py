@@ -27,8 +27,10 @@ def extreme_rows(X: Any) -> Mask | None:
     """Mark the rows of a table or vector with an absurd number, or return None if none has one."""
     if sp.issparse(X):
         X = sp.csr_array(X)
-        found = _absurd(X.data, centre=0.0) if _may_be_absurd(X.data[:, None])[0] else []
-        rows = np.searchsorted(X.indptr, np.flatnonzero(found), side="right") - 1
+        if not _may_be_absurd(X.data[:, None])[0]:
+            return None
+        entries = np.flatnonzero(_absurd(X.data, centre=0.0))
+        rows = np.searchsorted(X.indptr, entries, side="right") - 1
         return np.isin(np.arange(X.shape[0]), rows) if len(rows) else None
     marks = [
         _absurd(block[:, column])

@@ -39,7 +39,7 @@ class Folds:
         self._y = np.asarray(training.y)
         self._codes = codes
         self._weights = weights
-        targets = [] if codes.any() else self._y.reshape(len(codes), -1).T
+        targets = [] if codes.any() else list(self._y.reshape(len(codes), -1).T)
         order = np.lexsort((weights, *targets, sort_keys(encode(training.X)), codes))
         self.numbers = np.argsort(order) % N_FOLDS
 
