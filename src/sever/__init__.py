@@ -40,6 +40,7 @@ _HOMES = {
 }
 _SUBMODULES = (
     "attacks",
+    "audit",
     "datasets",
     "experiments",
     "gradients",

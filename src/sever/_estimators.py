@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,12 +26,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from sever._sklearn import count_rows, routing_enabled
 from sever._typing import Seed
-from sever._validation import check_trusted, check_weights
-from sever.learners._harden import harden
+from sever._validation import check_trusted, check_weights, is_dask
+from sever.learners._harden import Hardened, harden
 from sever.learners._training import Training, weight_params
 from sever.strategies import Strategy
 from sever.strategies._base import Contamination
 from sever.strategies._run import resolve
+
+if TYPE_CHECKING:
+    from sever.audit import Audit
 
 _SHARED_DOC = """
 
@@ -105,6 +108,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         Parameters
         ----------
         X : anything that the learner takes, with n_samples rows
+            With a linear learner, also a Dask array or DataFrame, whose rows stay on the workers.
         y : array-like of length n_samples
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight zero counts as absent.
@@ -118,10 +122,16 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self
         """
         strategy = resolve(self.strategy, self.contamination)
+        harden_rows: Callable[..., Hardened] = harden
+        if is_dask(X):
+            from sever.dask._harden import prepare
+
+            harden_rows, X, per_row = prepare(self._learner(), X, y, sample_weight, trusted)
+            y, sample_weight, trusted = per_row
         X, y = self._check_data(X, y)
         weights = check_weights(sample_weight, len(y))
         learner = self._checked_learner(X)
-        result = harden(
+        result = harden_rows(
             Training(learner, X, y, self._learner_params(learner, weights, fit_params)),
             weights,
             check_trusted(trusted, len(y)),
@@ -138,14 +148,69 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self.history_ = result.history
         self.gradient_kind_ = result.gradient_kind
         self.termination_condition_ = result.termination_condition
+        self._yardstick = result._yardstick
         return self
 
     def predict(self, X: Any, **params: Any) -> Any:
         """Predict with the learner that was fitted on the kept rows."""
         return self._delegate("predict", X, **params)
 
+    def audit(self, X: Any, y: Any, source: Any = None, *, sample_weight: Any = None) -> "Audit":
+        """Explain which training rows were left out, what they share and what they did.
+
+        The learner is fitted once more, on all the rows, to show what changed.
+
+        Parameters
+        ----------
+        X, y
+            The training rows, in the order that ``fit`` had them; the model does not keep them.
+        source : array-like of shape (n_samples,), optional
+            Where each row came from, such as an account, a batch or a lab.
+        sample_weight : array-like of shape (n_samples,), optional
+            The weights that ``fit`` had.
+
+        Returns
+        -------
+        sever.audit.Audit
+        """
+        from sever.audit._explain import Batch, audit_training
+
+        check_is_fitted(self)
+        batch = Batch(X, y, source)
+        weights = check_weights(sample_weight, count_rows(X))
+        return audit_training(self, batch, self._learner_params(self._learner(X), weights, {}))
+
+    def screen(self, X: Any, y: Any, source: Any = None, *, trusted: Any = None) -> "Audit":
+        """Judge new rows by this model, with no refit.
+
+        A row is suspect if the model fits it worse than nearly all of its kept training rows.
+
+        Parameters
+        ----------
+        X, y
+            The new rows.
+        source : array-like of shape (n_samples,), optional
+            Where each row came from, such as an account, a batch or a lab.
+        trusted : array-like of bool or of int, optional
+            Rows that are never suspect, as a mask or as positions.
+
+        Returns
+        -------
+        sever.audit.Audit
+        """
+        from sever.audit._explain import Batch, screen_batch
+
+        check_is_fitted(self)
+        batch = Batch(X, y, source)
+        mask = check_trusted(trusted, count_rows(X))
+        return screen_batch(self.estimator_, self._yardstick, batch, mask)
+
     def _delegate(self, method: str, X: Any, **params: Any) -> Any:
         check_is_fitted(self)
+        if is_dask(X):
+            from sever.dask._collections import predict
+
+            return predict(self.estimator_, method, X, **params)
         return getattr(self.estimator_, method)(X, **params)
 
     def _learner(self, X: Any = None) -> Any:

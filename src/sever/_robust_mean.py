@@ -68,7 +68,8 @@ def find_inliers(
     rows: Gradients, contamination: Contamination, sigma: float | None, rng: np.random.Generator
 ) -> Mask:
     """Mark the rows whose plain mean is the robust mean."""
-    strategy = _Trim() if sigma is None else RandomizedFilter(sigma)
+    # Rows of ever larger size can take a round each, and stopping early would leave some in.
+    strategy = _Trim() if sigma is None else RandomizedFilter(sigma, max_rounds=rows.shape[0])
     resolve(strategy, contamination)
     found = strategy.select(MeanProblem(rows), contamination, rng, lambda _: None)
     if not isinstance(strategy, _Trim):
@@ -86,7 +87,7 @@ class _Trim(Filter):
         self.variances: list[float] = []
 
     def _max_rounds(self, problem: Problem) -> int:
-        return 200
+        return problem.n_samples
 
     def _count(
         self,

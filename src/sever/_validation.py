@@ -7,6 +7,11 @@ import numpy as np
 from sever._typing import Floats, Mask
 
 
+def is_dask(X: Any) -> bool:
+    """Whether this is a Dask collection, which can be told without importing Dask."""
+    return type(X).__module__.partition(".")[0] == "dask"
+
+
 def check_weights(sample_weight: Any, n_samples: int) -> Floats | None:
     """Return the weights as floats, one per row."""
     if sample_weight is None:

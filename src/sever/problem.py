@@ -153,6 +153,12 @@ class Problem(ABC):
         """Return a fit that may be approximate, where the learner has a cheaper way to one."""
         return self.fit(mask)
 
+    def recent(self, mask: Mask) -> Fit:
+        """Return a fit on these rows or, where fits are dear, the last one that was made."""
+        if self._latest and (self.max_fits or np.array_equal(self._latest[0], mask)):
+            return self._latest[1]
+        return self.trial(mask)
+
     def model(self, mask: Mask) -> Any:
         """Return the model to hand to the user, fitted on exactly these rows."""
         return self.fit(mask).model

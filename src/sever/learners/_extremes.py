@@ -6,6 +6,7 @@ heavy-tailed column does not have.
 """
 
 from collections.abc import Iterator
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ _ROUNDING = 1e-12
 _SAMPLE = 2000
 
 
+@singledispatch
 def extreme_rows(X: Any) -> Mask | None:
     """Mark the rows of a table or vector with an absurd number, or return None if none has one."""
     if sp.issparse(X):

@@ -1,5 +1,6 @@
 """Run a strategy on an estimator's training rows, less those that no fit should see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,11 +27,13 @@ def harden(
     weights: Floats | None,
     trusted: Mask,
     contamination: Contamination,
+    build: Callable[[Any, Floats | None, Mask], Any] = EstimatorProblem,
     **settings: Any,
 ) -> Hardened:
     """Choose the rows to keep and fit the estimator on them.
 
     Rows of weight zero count as absent: they are never fitted or removed, and score zero.
+    ``build`` makes the Problem, which also has a ``gradient_kind``.
     """
     n = len(training.y)
     present = np.ones(n, dtype=bool) if weights is None else weights > 0
@@ -44,7 +47,7 @@ def harden(
     if extreme.any():
         training = training.take(np.flatnonzero(used[present]))
 
-    problem = EstimatorProblem(training, None if weights is None else weights[used], trusted[used])
+    problem = build(training, None if weights is None else weights[used], trusted[used])
     problem.n_screened = int(extreme.sum())
     found = run(problem, contamination=contamination, **settings)
 

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from sever._typing import Floats, Ints, Mask
 from sever.problem import Problem
+from sever.strategies._yardstick import Yardstick
 
 Contamination: TypeAlias = float | Literal["auto"]
 
@@ -86,6 +87,7 @@ class Result:
     history: list[Round] = field(repr=False)
     termination_condition: str
     model: Any = None
+    _yardstick: Yardstick | None = field(default=None, repr=False)
 
 
 Progress: TypeAlias = Callable[[Round], None]

@@ -18,7 +18,8 @@ class RandomizedFilter(Filter):
     A round stops if the mean score, which is the variance along the top direction, is at most
     ``slack * sigma**2``. Otherwise it draws a threshold uniformly between 0 and the largest score,
     and removes the rows at or over it. Classes are filtered apart, and each keeps at least half of
-    its rows. It ignores ``contamination``.
+    its rows. It ignores ``contamination``. The paper's guarantee holds nine times in ten: now and
+    then a low threshold takes many good rows.
 
     Parameters
     ----------
@@ -69,15 +70,15 @@ class RandomizedFilter(Filter):
         weights: Floats,
         rng: np.random.Generator,
     ) -> int:
-        # Algorithm 2 prints "sum of scores <= c sigma", but its proofs need the mean and the square.
+        # Algorithm 2 prints "sum of scores <= c sigma", but its proofs need mean and square.
         if np.average(scores, weights=weights) <= self.slack * self.sigma**2:
             return 0
         return int(np.sum(scores >= rng.uniform(0, scores.max())))
 
     def _at_floor(self, problem: Problem, codes: set[int]) -> None:
         warnings.warn(
-            "The variance was still above slack * sigma**2 with half of the rows (or of a class) "
-            f"removed, so removal stopped there. sigma={self.sigma:g} is too low; raise it.",
+            "The filter would have removed over half of the rows (or of a class), and stopped at "
+            f"half. If another random_state does the same, sigma={self.sigma:g} is too low.",
             SeverWarning,
             stacklevel=2,
         )

@@ -8,10 +8,12 @@ import numpy as np
 
 from sever._typing import Seed
 from sever.problem import Problem
+from sever.strategies._adaptive import Adaptive
 from sever.strategies._base import Contamination, Result, Round, Strategy
 from sever.strategies._paper import PaperFilter
+from sever.strategies._yardstick import Yardstick
 
-_NAMED: dict[str, type[Strategy]] = {"paper": PaperFilter}
+_NAMED: dict[str, type[Strategy]] = {"adaptive": Adaptive, "paper": PaperFilter}
 
 
 def resolve(strategy: str | Strategy, contamination: Any) -> Strategy:
@@ -27,7 +29,7 @@ def resolve(strategy: str | Strategy, contamination: Any) -> Strategy:
     if isinstance(strategy, str) and strategy in _NAMED:
         return _NAMED[strategy]()
     raise ValueError(
-        f"strategy must be 'adaptive', 'paper' or an object from sever.strategies; got {strategy!r}."
+        f"strategy must be 'adaptive', 'paper' or a sever.strategies object; got {strategy!r}."
     )
 
 
@@ -62,5 +64,7 @@ def run(
 
     rng = np.random.default_rng(random_state)
     result = resolve(strategy, contamination).select(problem, contamination, rng, progress)
-    result.model = problem.model(result.inlier_mask)
+    kept = result.inlier_mask
+    result.model = problem.model(kept)
+    result._yardstick = Yardstick.measure(problem.recent(kept), problem.codes, kept)
     return result
