@@ -109,6 +109,8 @@ KINKED = [
     (LinearSVC(multi_class="crammer_singer", C=0.1, tol=1e-5), "binary"),
     (lm.SGDClassifier(**BALANCED, **SLOW_SGD), "binary"),
 ]
+for learner, _ in KINKED[1:]:
+    learner.set_params(random_state=0)
 OTHERS = [
     (lm.MultiTaskLasso(0.1), "two targets"),
     (lm.MultiTaskElasticNetCV(alphas=3, cv=2), "two targets"),
@@ -204,7 +206,7 @@ def test_an_l1_penalty_balances_what_is_left(learner, target):
 
 @pytest.mark.parametrize(("learner", "target"), cases(KINKED))
 def test_subgradients_cancel_but_for_the_few_rows_on_a_kink(learner, target):
-    total, scale, fit = fit_without_some_rows(learner, *data(target, n=600))
+    total, scale, fit = fit_without_some_rows(learner, *data(target, n=1500))
     assert np.abs(total + fit.penalty * penalised(fit.model)).max() < 0.05 * scale.max()
 
 

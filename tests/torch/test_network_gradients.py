@@ -29,7 +29,7 @@ def autograd(model, X, y, loss_fn, parameters):
     for i in range(len(y)):
         loss = loss_fn(model.eval()(X[i : i + 1]), y[i : i + 1])
         parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        rows.append(torch.cat([part.flatten() for part in parts]))
+        rows.append(torch.cat([part.to_dense().flatten() for part in parts]))
     return torch.stack(rows).double().cpu().numpy()
 
 
@@ -91,7 +91,7 @@ MODELS = {
     ),
     "transformer": lambda: Custom(
         lambda m, x: m.out(m.block(m.words((x > 0).long())).mean(1)),
-        words=nn.Embedding(2, 4),
+        words=nn.Embedding(2, 4, sparse=True),
         block=nn.TransformerEncoderLayer(4, 2, 8, batch_first=True),
         out=nn.Linear(4, 3),
     ),

@@ -37,6 +37,18 @@ class Layout:
     head: str | None
 
 
+def inspectable(model: nn.Module) -> nn.Module:
+    """Return the model, or the one inside a wrapper that spreads it over devices."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        model = model.module
+    if any(isinstance(layer, torch.jit.ScriptModule) for layer in model.modules()):
+        raise TypeError(
+            "Sever cannot watch the layers of a TorchScript module. Have train return the module "
+            "from before torch.jit.script or torch.jit.trace, which shares its weights."
+        )
+    return model
+
+
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch dropout off and batch norm to its running statistics, then put every mode back."""

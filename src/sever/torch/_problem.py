@@ -13,6 +13,7 @@ from sever._typing import Mask
 from sever.gradients import Stack
 from sever.problem import Fit, Problem
 from sever.torch._head import Head
+from sever.torch._layers import inspectable
 from sever.torch._network import Network, Pass, linear_gradients
 from sever.torch._operators import TensorMatrix, to_numpy
 from sever.torch._rows import Batches
@@ -49,13 +50,14 @@ class NetworkProblem(Problem):
         self._settings = batches, loss_fn, layers, seed
 
     def solve(self, mask: Mask) -> Fit:
-        network = self._network = Network(self._trained(mask), *self._settings)
+        model = self._trained(mask)
+        network = self._network = Network(inspectable(model), *self._settings)
         self._seen, self._head = network.run(), None
         _check_finite(self._seen)
         if (name := network.layout.head) is not None:
             eps = torch.finfo(network.model.get_submodule(name).weight.dtype).eps
             self._head = Head.of(self._seen, network.loss, network.has_bias(name), eps)
-        return self._describe(network.model, self._seen)
+        return self._describe(model, self._seen)
 
     def trial(self, mask: Mask) -> Fit:
         """Refit the latest network's last layer or, failing that, return that network's fit."""

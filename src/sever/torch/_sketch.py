@@ -64,4 +64,6 @@ class Sketch:
             outputs = call(self._model, {**self._parameters, **chosen}, inputs, 1)
             return self._loss(outputs, target).sum()
 
-        return torch.cat([part.flatten() for part in torch.func.grad(loss)(self._chosen).values()])
+        # An embedding can ask for a sparse gradient.
+        parts = torch.func.grad(loss)(self._chosen).values()
+        return torch.cat([part.to_dense().flatten() for part in parts])
