@@ -35,6 +35,7 @@ from sever.strategies._run import resolve
 
 if TYPE_CHECKING:
     from sever.audit import Audit
+    from sever.audit._batch import Batch
 
 _SHARED_DOC = """
 
@@ -82,6 +83,12 @@ def _learner_has(method: str) -> Callable[["_Sever"], bool]:
         return hasattr(self.estimator_ if hasattr(self, "estimator_") else self._learner(), method)
 
     return check
+
+
+def _batch(X: Any, y: Any, source: Any) -> "Batch":
+    from sever.audit._batch import Batch
+
+    return Batch(X, y, source)
 
 
 class _Sever(MetaEstimatorMixin, BaseEstimator):
@@ -173,11 +180,11 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         -------
         sever.audit.Audit
         """
-        from sever.audit._explain import Batch, audit_training
+        from sever.audit._explain import audit_training
 
         check_is_fitted(self)
-        batch = Batch(X, y, source)
-        weights = check_weights(sample_weight, count_rows(X))
+        batch = _batch(X, y, source)
+        weights = check_weights(sample_weight, len(batch))
         return audit_training(self, batch, self._learner_params(self._learner(X), weights, {}))
 
     def screen(self, X: Any, y: Any, source: Any = None, *, trusted: Any = None) -> "Audit":
@@ -198,11 +205,11 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         -------
         sever.audit.Audit
         """
-        from sever.audit._explain import Batch, screen_batch
+        from sever.audit._explain import screen_batch
 
         check_is_fitted(self)
-        batch = Batch(X, y, source)
-        mask = check_trusted(trusted, count_rows(X))
+        batch = _batch(X, y, source)
+        mask = check_trusted(trusted, len(batch))
         return screen_batch(self.estimator_, self._yardstick, batch, mask)
 
     def _delegate(self, method: str, X: Any, **params: Any) -> Any:

@@ -11,8 +11,11 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from sever import __version__
+from sever.cli._audit import audit
 from sever.cli._demo import demo
+from sever.cli._fit import fit, predict
 from sever.cli._reproduce import reproduce
+from sever.cli._stress import stress
 
 __all__ = ["main"]
 
@@ -26,7 +29,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-for order, command in enumerate([demo, reproduce]):
+for order, command in enumerate([demo, audit, fit, predict, stress, reproduce]):
     app.command(command, sort_key=order)
 
 

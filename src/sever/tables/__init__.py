@@ -10,6 +10,7 @@ Three steps keep what a file *says* apart from what a model *needs*::
     later = read_table("new.csv", expect=schema.names)
     data = apply_schema(schema, later, with_target=False)
 
+A `Model` holds the schema and a fitted `make_pipeline`, for `save_model` and `load_model`.
 Each step lists what it inferred in `notes`. Bad input raises `TableError` alone.
 """
 
@@ -17,6 +18,8 @@ from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
 from sever.tables._errors import TableError
 from sever.tables._features import Feature, describe_features, make_features
 from sever.tables._infer import infer_schema
+from sever.tables._learners import log_unit, make_pipeline
+from sever.tables._model import Model, load_model, save_model
 from sever.tables._read import read_table
 from sever.tables._schema import Column, Schema, Target
 from sever.tables._table import Table
@@ -26,6 +29,7 @@ __all__ = [
     "Column",
     "Dataset",
     "Feature",
+    "Model",
     "Problem",
     "Schema",
     "Table",
@@ -35,9 +39,13 @@ __all__ = [
     "check_clean_path",
     "describe_features",
     "infer_schema",
+    "load_model",
+    "log_unit",
     "make_features",
+    "make_pipeline",
     "read_table",
     "read_trusted",
+    "save_model",
     "write_clean",
     "write_csv",
 ]

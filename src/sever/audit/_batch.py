@@ -1,0 +1,74 @@
+"""The rows to audit, and the few things that an audit does with all of them at once."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.utils import indexable
+
+from sever._sklearn import count_rows, take_rows
+from sever._typing import Floats, Ints
+from sever.learners import describe
+from sever.learners._heads import class_codes
+from sever.learners._training import Training, unwrap
+from sever.problem import Fit
+from sever.strategies._yardstick import Yardstick
+
+
+class Batch:
+    """Rows in memory. Rows that live elsewhere override the methods; the rest is done on a sample.
+
+    Parameters
+    ----------
+    X, y
+        As the model takes them.
+    source : array-like, optional
+        Where each row came from.
+    dates : collection of str
+        The numeric columns of ``X`` that count days since 1970.
+    """
+
+    def __init__(self, X: Any, y: Any, source: Any = None, dates: Collection[str] = ()) -> None:
+        n = count_rows(X)
+        if not n:
+            raise ValueError("X has no rows. Give it at least one.")
+        if isinstance(source, str):
+            raise ValueError(f"source takes a value for each row, such as X[{source!r}].")
+        for name, values in (("y", y), ("source", source)):
+            if values is not None and count_rows(values) != n:
+                raise ValueError(
+                    f"X has {n} rows and {name} has {count_rows(values)}. Give one for each row."
+                )
+        if y is None or pd.isna(np.asarray(y)).any():
+            raise ValueError("y has missing values. Pass only the rows that have a target.")
+        (self.X,) = indexable(X)
+        self.y, self.source, self.dates = y, source, dates
+
+    def __len__(self) -> int:
+        return count_rows(self.y)
+
+    def take(self, rows: Ints) -> Any:
+        """Return the features of the rows at these increasing positions, in memory."""
+        return take_rows(self.X, rows)
+
+    def predict(self, estimator: Any) -> np.ndarray:
+        """Return a fitted learner's prediction for every row."""
+        return np.asarray(estimator.predict(self.X))
+
+    def misfits(self, estimator: Any, yardstick: Yardstick) -> Floats:
+        """Return how badly a fitted learner fits every row."""
+        return yardstick.misfits(*describe_rows(estimator, self.X, np.asarray(self.y)))
+
+    def fit(self, estimator: Any, params: dict[str, Any]) -> Any:
+        """Return a clone of a learner, fitted on every row."""
+        training = Training(clone(estimator), self.X, np.asarray(self.y), params)
+        return training.fit(np.ones(len(self), dtype=bool))
+
+
+def describe_rows(estimator: Any, X: Any, y: np.ndarray) -> tuple[Fit, Ints]:
+    """Return what the learner inside any wrappers makes of these rows, and their class codes."""
+    learner, seen = unwrap(estimator, Training(estimator, X, y))
+    codes = class_codes(learner, seen.y) if is_classifier(learner) else np.zeros(len(y), dtype=int)
+    return describe(learner, seen.X, seen.y), codes

@@ -1,0 +1,200 @@
+"""From a fitted model and some rows to an :class:`Audit`."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sever._sklearn import take_rows
+from sever._typing import Floats, Ints, Mask
+from sever.audit import _verdict
+from sever.audit._batch import Batch, describe_rows
+from sever.audit._change import measure_change
+from sever.audit._result import Audit, Geometry, Group
+from sever.audit._sample import Column, Sample
+from sever.audit._target import Target
+from sever.audit._traits import find_traits, odd_values, repeated_rows
+from sever.audit._words import date, number, plain, quoted
+from sever.gradients import Centred, top_directions
+from sever.learners._training import Training, unwrap
+from sever.strategies import Evidence
+from sever.strategies._base import highest
+from sever.strategies._yardstick import Yardstick
+
+_EXAMPLES = 8
+_EXAMPLE_COLUMNS = 6
+_DIRECTIONS = 8
+_MAX_PARAMETERS = 2_000_000
+_MAX_CONFUSIONS = 6
+
+
+def audit_training(model: Any, batch: Batch, params: dict[str, Any] | None = None) -> Audit:
+    """Explain what a fitted Sever estimator removed. ``params`` are those of its learner's fit."""
+    groups = model.outlier_groups_
+    if len(batch) != len(groups):
+        raise ValueError(
+            f"audit explains the {len(groups)} rows that the model was fitted on, and X has "
+            f"{len(batch)}. Pass those in their order, or use screen for new rows."
+        )
+    remarks = []
+    if model.termination_condition_ == "cap":
+        remarks.append("Removal stopped at its limit, so more rows may be bad than are shown.")
+    before = None
+    if (groups >= 0).any():
+        # The suspects may well break this fit, which is no news to anyone.
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                before = batch.fit(model.estimator_, params or {})
+            except ValueError:
+                remarks.append("With them in, the learner cannot be fitted at all.")
+    target = Target.of(model.estimator_, batch, groups)
+    remarks += _verdict.about_model(target, groups < 0)
+    found = _Findings(model.outlier_scores_.copy(), groups.copy(), model.evidence_, remarks)
+    return _explain(model.estimator_, batch, target, found, before)
+
+
+def screen_batch(estimator: Any, yardstick: Yardstick, batch: Batch, trusted: Mask) -> Audit:
+    """Judge new rows by a fitted learner, and group the suspects by which way they are wrong."""
+    target = Target.of(estimator, batch, np.full(len(trusted), -1))
+    scores = batch.misfits(estimator, yardstick)
+    suspect = ~(scores <= yardstick.limit) & ~trusted
+    actual, predicted = target.actual[suspect], target.predicted[suspect]
+    if target.classify:
+        reasons = [
+            f"The label is {quoted(label)}, and the model is confident of {quoted(guess)}."
+            for label, guess in zip(actual, predicted, strict=True)
+        ]
+    else:
+        ways = np.where(actual > predicted, "above", "below")
+        reasons = [f"The {plain(target.name)} is far {way} the model's prediction." for way in ways]
+    commonest = list(pd.Series(reasons, dtype=object).value_counts().index)
+    numbers = {reason: min(i, _MAX_CONFUSIONS) for i, reason in enumerate(commonest)}
+    if len(commonest) > _MAX_CONFUSIONS + 1:
+        commonest[_MAX_CONFUSIONS:] = ["The model is confident of another label."]
+    groups = np.full(len(scores), -1)
+    groups[suspect] = [numbers[reason] for reason in reasons]
+    evidence = [Evidence("lone", reason, {"score limit": yardstick.limit}) for reason in commonest]
+    remarks = [f"A new row is suspect if it scores above {number(yardstick.limit)} by this model."]
+    audit = _explain(estimator, batch, target, _Findings(scores, groups, evidence, remarks), None)
+    return replace(audit, _screened=True, _upper_tail=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Findings:
+    scores: Floats
+    groups: Ints
+    evidence: Sequence[Evidence]
+    remarks: list[str]
+
+
+def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, before: Any) -> Audit:
+    suspect = found.groups >= 0
+    examples = {
+        int(group): highest(found.scores, found.groups == group, _EXAMPLES)
+        for group in np.unique(found.groups[suspect])
+    }
+    shown = np.concatenate([np.zeros(0, dtype=int), *examples.values()])
+    sample = Sample(batch, found.groups, shown)
+    groups = _groups(sample, target, found, examples) if examples else []
+    sources = [] if batch.source is None else _verdict.tally(batch.source, suspect)
+    remarks = _verdict.about_sources(sources, len(suspect), int(suspect.sum()))
+    change = None
+    if before is not None:
+        traits = [trait for group in groups for trait in group.traits]
+        with warnings.catch_warnings(action="ignore"):
+            change = measure_change(before, estimator, sample, target, traits)
+        remarks.append(_verdict.about_change(change, target))
+
+    # An absurd number would squeeze every other row of a picture into one point.
+    absurd = [group.number for group in groups if group.kind == "extreme"]
+    drawn = ~np.isin(sample.groups, absurd) & ~pd.isna(target.predicted[sample.rows])
+    y = np.asarray(batch.y)[sample.rows]
+    index = getattr(batch.X, "index", None)
+    return Audit(
+        verdict=_verdict.verdict(suspect),
+        remarks=remarks + found.remarks,
+        suspect_groups=groups,
+        scores=found.scores,
+        groups=found.groups,
+        _index=index if isinstance(index, pd.Index) else pd.RangeIndex(len(suspect)),
+        _target=target.name,
+        _actual=target.actual,
+        _predicted=target.predicted,
+        _screened=False,
+        _classes=_verdict.tally(target.actual, suspect) if target.classify else [],
+        _sources=sources,
+        _change=change,
+        _geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),
+        _upper_tail=target.is_upper_tail(suspect) and _fits_raw_target(estimator, sample, y),
+    )
+
+
+def _groups(
+    sample: Sample, target: Target, found: _Findings, examples: dict[int, Ints]
+) -> list[Group]:
+    columns = list(sample.columns)
+    copies = repeated_rows(columns) if sample.is_whole else None
+    if not target.classify:
+        columns.append(Column(target.name, "number", target.actual[sample.rows]))
+    odd = {column.name: odd_values(column, sample.kept) for column in columns}
+    groups = []
+    for group, rows in examples.items():
+        traits = find_traits(columns, sample.groups == group, sample.kept, copies)
+        local = sample.rows.searchsorted(rows)
+        named = {trait.column for trait in traits}
+        telling = sorted(
+            sample.columns, key=lambda c: (-odd[c.name][local].sum(), c.name not in named)
+        )
+        cells = {column.name: _cells(column, local) for column in telling[:_EXAMPLE_COLUMNS]}
+        odd_cells = {(int(row), name) for name in odd for row in rows[odd[name][local]]}
+        members, why = found.groups == group, found.evidence[group]
+        groups.append(
+            Group(
+                number=group,
+                size=int(members.sum()),
+                kind=why.kind,
+                reason=why.reason,
+                figures=why.figures,
+                pull=target.pull(members),
+                traits=traits,
+                examples=pd.DataFrame(cells, index=rows),
+                _odd_cells=odd_cells,
+            )
+        )
+    return groups
+
+
+def _cells(column: Column, rows: Ints) -> Any:
+    values = column.values[rows]
+    return [None if np.isnan(v) else date(v) for v in values] if column.kind == "date" else values
+
+
+def _fits_raw_target(estimator: Any, sample: Sample, y: np.ndarray) -> bool:
+    rows = np.flatnonzero(sample.kept)[:100]
+    _, seen = unwrap(estimator, Training(estimator, take_rows(sample.X, rows), y[rows]))
+    return np.array_equal(seen.y, y[rows])
+
+
+def _geometry(estimator: Any, sample: Sample, y: np.ndarray, rows: Ints) -> Geometry | None:
+    """Gradients at the model of the kept rows, which the suspects have not bent to fit them."""
+    if sample.kept[rows].sum() < 3:
+        return None
+    gradients = describe_rows(estimator, take_rows(sample.X, rows), y[rows])[0].gradients
+    with np.errstate(over="ignore", invalid="ignore"):
+        largest = gradients.row_squares().max()
+    if not 2 <= gradients.shape[1] <= _MAX_PARAMETERS or not 0 < largest < 1e100:
+        return None
+
+    def top(weights: Floats) -> tuple[Floats, Floats]:
+        centred = Centred(gradients, gradients.mean(weights))
+        variances, directions = top_directions(
+            centred, _DIRECTIONS, weights=weights, tol=1e-4, max_passes=6, random_state=0
+        )
+        return np.sqrt(variances), centred.matmat(directions[:, :2])
+
+    before, points = top(sample.weights[rows])
+    after = before if sample.kept[rows].all() else top(sample.kept[rows].astype(float))[0]
+    return Geometry(sample.rows[rows], points, before, after)

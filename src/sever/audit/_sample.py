@@ -1,0 +1,203 @@
+"""A sample of the rows, seen as named columns whatever kind of container they came in."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import CountVectorizer
+
+from sever._typing import Floats, Ints, Mask
+from sever.audit import _words
+from sever.audit._batch import Batch
+from sever.gradients import Matrix
+
+_KEPT_ROWS = 20_000
+_GROUP_ROWS = 2_000
+_CELLS = 20_000_000
+# Of more numeric columns than this, only those in which a group differs most are looked at.
+_MAX_NUMBERS = 200
+_TEXT_WORDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of the sample.
+
+    Attributes
+    ----------
+    name : str
+    kind : {"number", "date", "category", "text"}
+    values : ndarray
+        Floats with NaN, a date's being days since 1970, or else strings with None.
+    place : int
+        Its position in ``X``.
+    """
+
+    name: str
+    kind: str
+    values: np.ndarray
+    place: int = -1
+
+    def spell(self, value: Any, digits: int = 3) -> str:
+        """Show one of the values in a sentence."""
+        if self.kind == "number":
+            return _words.number(value, digits)
+        return _words.date(value) if self.kind == "date" else _words.quoted(value)
+
+    @cached_property
+    def words(self) -> tuple[np.ndarray, Any]:
+        """A text column's vocabulary, and a sparse matrix that says which rows have each word."""
+        counter = CountVectorizer(binary=True)
+        present = counter.fit_transform([text or "" for text in self.values])
+        return counter.get_feature_names_out(), present.tocsr()
+
+
+# Put this value in the column at this position; or, if it is a Word, add it to the text there.
+Edit = tuple[int, Any]
+
+
+class Word(str):
+    """A word to add to a text."""
+
+
+class Sample:
+    """Some kept rows and some of each group: enough for shares, at a cost that has a bound.
+
+    Parameters
+    ----------
+    batch : Batch
+        All of the rows.
+    groups : ndarray of int
+        Each one's group, or -1.
+    include : ndarray of int
+        Rows that must be in the sample.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The sample's positions in ``X``, increasing.
+    weights : ndarray
+        How many rows each one stands for.
+    """
+
+    def __init__(self, batch: Batch, groups: Ints, include: Ints) -> None:
+        X = batch.X
+        shape = getattr(X, "shape", (1,))
+        self.width = max(X.nnz // shape[0] if sp.issparse(X) else int(np.prod(shape[1:])), 1)
+        shrink = np.clip(_CELLS / (_KEPT_ROWS * self.width), 0.05, 1)
+        rng = np.random.default_rng(0)
+        chosen = [include]
+        for number in np.unique(groups):
+            rows = np.flatnonzero(groups == number)
+            size = int(shrink * (_KEPT_ROWS if number < 0 else _GROUP_ROWS))
+            chosen.append(rng.choice(rows, min(size, len(rows)), replace=False))
+        self.rows = np.unique(np.concatenate(chosen))
+        self.groups = groups[self.rows]
+        self.kept: Mask = self.groups < 0
+        sizes, drawn = np.bincount(groups + 1), np.bincount(self.groups + 1)
+        self.weights = sizes[self.groups + 1] / drawn[self.groups + 1]
+        self.X = batch.take(self.rows)
+        self._frame = None if sp.issparse(X) else _as_frame(self.X)
+        self.is_whole = True
+        self.columns = self._columns(batch.dates)
+
+    def _columns(self, dates: Collection[str]) -> list[Column]:
+        if self._frame is None:
+            places = self._telling(self.X)
+            block = self.X[:, places].toarray().astype(np.float64)
+            return [Column(f"x{j}", "number", block[:, i], j) for i, j in enumerate(places)]
+        is_number = np.array([dtype.kind in "fiu" for dtype in self._frame.dtypes])
+        places = np.flatnonzero(is_number)
+        numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
+        places = np.union1d(places[self._telling(numbers)], np.flatnonzero(~is_number))
+        return [read_column(self._frame.iloc[:, j], int(j), dates) for j in places]
+
+    def _telling(self, numbers: Any) -> Ints:
+        """The columns in which the groups' means are furthest from the kept rows'."""
+        if numbers.shape[1] <= _MAX_NUMBERS:
+            return np.arange(numbers.shape[1])
+        self.is_whole = False
+        matrix = Matrix(numbers if sp.issparse(numbers) else np.nan_to_num(numbers))
+        gaps = np.zeros(numbers.shape[1])
+        with np.errstate(all="ignore"):
+            usual = matrix.mean(self.kept.astype(float))
+            squares = matrix.column_squares(np.full(len(self.rows), 1 / len(self.rows)))
+            spread = np.sqrt(squares - matrix.mean(np.ones(len(self.rows))) ** 2)
+            for number in np.unique(self.groups[~self.kept]):
+                members = self.groups == number
+                gap = np.abs(matrix.mean(members.astype(float)) - usual) / spread
+                gaps = np.fmax(gaps, np.where(spread > 0, gap, 0) * min(members.sum(), 10) ** 0.5)
+        return np.sort(np.argsort(-gaps, kind="stable")[:_MAX_NUMBERS])
+
+    def cell(self, row: int, column: Column) -> Any:
+        """Return a value in the type that the model takes."""
+        return column.values[row] if self._frame is None else self._frame.iloc[row, column.place]
+
+    def edited(self, rows: Ints, edits: Sequence[Edit]) -> Any:
+        """Return a copy of these rows for each edit, all in one container of the original kind."""
+        tiled = np.tile(rows, len(edits))
+        if self._frame is None:
+            X = sp.csr_array(self.X[tiled], dtype=np.float64)
+            places, values = (np.repeat(part, len(rows)) for part in zip(*edits, strict=True))
+            where = (np.arange(len(tiled), dtype=np.int32), places.astype(np.int32))
+            return type(self.X)(X + sp.csr_array((values - X[where], where), shape=X.shape))
+        frame = self._frame.iloc[tiled].reset_index(drop=True)
+        for i, (place, value) in enumerate(edits):
+            block = slice(i * len(rows), (i + 1) * len(rows))
+            if isinstance(value, Word):
+                value = (frame.iloc[block, place].fillna("") + f" {value}").to_numpy()
+            frame.iloc[block, place] = value
+        return _like(self.X, frame)
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    X = X.to_pandas() if hasattr(X, "to_pandas") else X
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, pd.Series):
+        return X.to_frame("text" if X.name is None else X.name)
+    if isinstance(X[0], str | bytes):
+        return pd.DataFrame({"text": list(X)})
+    if isinstance(X[0], dict):
+        return pd.DataFrame(list(X))
+    cells = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
+    return pd.DataFrame(cells.reshape(len(X), -1)).infer_objects().add_prefix("x")
+
+
+def _like(X: Any, frame: pd.DataFrame) -> Any:
+    """Undo `_as_frame`."""
+    if isinstance(X, pd.DataFrame):
+        return frame
+    if hasattr(X, "to_pandas") or isinstance(X, pd.Series):
+        return type(X)(frame if hasattr(X, "columns") else frame.iloc[:, 0])
+    if isinstance(X[0], dict):
+        rows = frame.to_dict("records")
+        return [{key: cell for key, cell in row.items() if cell == cell} for row in rows]
+    cells = frame.to_numpy().reshape(-1, *np.shape(X[0]))
+    return cells if isinstance(X, np.ndarray) else cells.tolist()
+
+
+def read_column(cells: pd.Series, place: int = -1, dates: Collection[str] = ()) -> Column:
+    """Decide what kind of values these are."""
+    name = str(cells.name)
+    if cells.dtype.kind == "M":
+        since = cells - pd.Timestamp(0, tz=cells.dt.tz)
+        return Column(name, "date", (since / pd.Timedelta(days=1)).to_numpy(np.float64), place)
+    if cells.dtype.kind in "fiu":
+        numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+        return Column(name, "date" if name in dates else "number", numbers, place)
+    strings = cells.astype(object).map(str).to_numpy(dtype=object, copy=True)
+    strings[cells.isna().to_numpy()] = None
+    distinct = pd.Series(pd.unique(strings)).dropna()
+    is_text = (
+        not isinstance(cells.dtype, pd.CategoricalDtype)
+        and pd.api.types.infer_dtype(cells) == "string"
+        and len(distinct) > min(50, len(cells) / 2)
+        and distinct[:1000].str.count(r"\w\w+").mean() >= _TEXT_WORDS
+    )
+    return Column(name, "text" if is_text else "category", strings, place)

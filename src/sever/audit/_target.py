@@ -1,0 +1,132 @@
+"""The target against the model's predictions: which way suspects pull, and how to say it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from sever._typing import Ints, Mask
+from sever.audit._batch import Batch
+from sever.audit._words import count, listed, number, plain, quoted
+
+# The share of a group that must point one way for the group to be said to.
+_MOST = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """Every row's target and prediction. Of several targets, the one that suspects miss most.
+
+    A prediction is NaN or None if the model cannot take the row.
+    """
+
+    name: str
+    actual: np.ndarray
+    predicted: np.ndarray
+    classify: bool
+    output: int = 0
+
+    @classmethod
+    def of(cls, model: Any, batch: Batch, groups: Ints) -> "Target":
+        """Predict every row."""
+        classify, y = is_classifier(model), batch.y
+        names = list(getattr(y, "columns", [getattr(y, "name", None) or "target"]))
+        actual = np.asarray(y, dtype=None if classify else np.float64).reshape(len(groups), -1)
+        predicted = _predict_all(model, batch, groups, actual.shape[1])
+        output = 0
+        if actual.shape[1] > 1 and 0 < np.mean(groups >= 0) < 1:
+            misses = np.nan_to_num(np.abs(actual - predicted))
+            usual = misses[groups < 0].mean(axis=0) + 1e-300
+            output = int(np.argmax(np.median(misses[groups >= 0], axis=0) / usual))
+        name = str(names[output]) if len(names) == actual.shape[1] else f"target {output}"
+        return cls(name, actual[:, output], predicted[:, output], classify, output)
+
+    def predict(self, model: Any, X: Any) -> np.ndarray:
+        """Return a model's predictions of this target."""
+        predicted = np.asarray(model.predict(X))
+        return predicted.reshape(len(predicted), -1)[:, self.output]
+
+    def distance(self, a: np.ndarray, b: np.ndarray) -> float:
+        """The mean absolute difference, or the share of classes that differ."""
+        return float(np.mean(a != b if self.classify else np.abs(a - b)))
+
+    def pull(self, rows: Mask) -> str:
+        """Say which way these rows pull the model."""
+        rows = rows & ~pd.isna(self.predicted)
+        if not rows.any():
+            return "A model of the kept rows cannot make a prediction for such values."
+        actual, predicted = self.actual[rows], self.predicted[rows]
+        if self.classify:
+            return _class_pull(actual, predicted)
+        name, n, n_up = plain(self.name), len(actual), int(np.sum(actual > predicted))
+        if max(n_up, n - n_up) < _MOST * n:
+            return (
+                f"Their {name} is too high in {count(n_up, 'row')} and too low in {n - n_up:,}, "
+                f"typically by {number(np.median(np.abs(actual - predicted)))}. "
+                "They pull the model both ways."
+            )
+        given, expected = number(np.median(actual)), number(np.median(predicted))
+        way = "up" if 2 * n_up > n else "down"
+        if n == 1:
+            return (
+                f"Its {name} is {given} where {expected} is expected. It pulls predictions {way}."
+            )
+        return (
+            f"Their {name} is typically {given} where {expected} is expected. "
+            f"They pull predictions {way} for rows like them."
+        )
+
+    def is_upper_tail(self, suspect: Mask) -> bool:
+        """Whether the suspects are the top of a skewed target, and would be ordinary in its log."""
+        if self.classify or suspect.sum() < 3 or suspect.all() or np.mean(self.actual < 0) > 0.01:
+            return False
+        low, middle, high, top = np.quantile(self.actual, [0.05, 0.5, 0.75, 0.95])
+        if middle <= 0 or top - middle < 1.5 * (middle - low):
+            return False
+        # The limit is some five standard deviations out, were the target's logarithm normal.
+        limit = np.log(middle) + 7.5 * np.log(high / middle)
+        actual = self.actual[suspect]
+        in_tail = (actual > self.predicted[suspect]) & (actual > high)
+        return bool(np.mean(in_tail & (np.log(np.maximum(actual, middle)) < limit)) >= 0.7)
+
+
+def _predict_all(model: Any, batch: Batch, groups: Ints, n_targets: int) -> np.ndarray:
+    classify = is_classifier(model)
+    try:
+        predicted = batch.predict(model).reshape(len(groups), -1)
+        return predicted if classify else predicted.astype(np.float64, copy=False)
+    except ValueError:
+        if (groups < 0).all():
+            raise
+    # A pipeline that was fitted without the suspects may refuse a category that only they have.
+    predicted = np.full((len(groups), n_targets), None if classify else np.nan)
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        try:
+            predicted[rows] = np.reshape(model.predict(batch.take(rows)), (len(rows), -1))
+        except ValueError:
+            if group < 0:
+                raise
+    return predicted
+
+
+def _class_pull(actual: np.ndarray, predicted: np.ndarray) -> str:
+    pairs = pd.DataFrame({"actual": actual, "predicted": predicted}).value_counts()
+    (label, guess), n = pairs.index[0], len(actual)
+    if pairs.iloc[0] < _MOST * n:
+        cases = [
+            f"{size:,} labelled {quoted(label)} "
+            + ("that look it" if label == guess else f"that look like {quoted(guess)}")
+            for (label, guess), size in pairs.iloc[:3].items()
+        ]
+        if rest := int(pairs.iloc[3:].sum()):
+            cases.append(count(rest, "other"))
+        return f"There are {listed(cases)}. Each pulls the model towards its own label."
+    they, s = ("It is", "s") if n == 1 else ("They are" if len(pairs) == 1 else "Most are", "")
+    looks = "" if label == guess else f" but look{s} like {quoted(guess)}"
+    return (
+        f"{they} labelled {quoted(label)}{looks}. {'It' if n == 1 else 'They'} pull{s} the model "
+        f"towards calling such rows {quoted(label)}."
+    )

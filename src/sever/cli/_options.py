@@ -1,0 +1,121 @@
+"""Flags that several commands share. Each class's docstring is their help."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+# A lone hyphen stands for standard input, which a Path could not tell from a file called "./-".
+Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group=Group("What to learn", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """What to learn from a table.
+
+    Parameters
+    ----------
+    target
+        The column to predict: its name, or its position (1 is the first, -1 the last).
+    task
+        By default, inferred from the target.
+    learner
+        The model. Linear is ridge or logistic regression; svm is for classes, poisson for counts.
+    log_target
+        Learn the logarithm of a skewed target, such as a price or a count.
+    ignore
+        Columns not to learn from. Separate them with commas, or repeat the flag.
+    type
+        Say what a column holds, as in zip=category. The kinds are number, category, date and text.
+    contamination
+        The largest share of rows that may be bad, such as 0.05 or 5%. Auto allows a quarter.
+    seed
+        The same seed gives the same result.
+    """
+
+    target: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    learner: Literal["linear", "svm", "poisson", "forest", "boosting"] = "linear"
+    log_target: bool = False
+    ignore: list[str] | None = None
+    type: list[str] | None = None
+    contamination: str = "auto"
+    seed: int = 0
+
+
+@Parameter(name="*", group=Group("Columns about the rows", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """Columns that describe a row, and are not learned from.
+
+    Parameters
+    ----------
+    id
+        Your own row ids, to carry into every output.
+    source
+        Where each row came from, such as an account, a batch or a lab.
+    trusted
+        Holds yes for the rows that must never be suspect, such as controls and reviewed rows.
+    """
+
+    id: str | None = None
+    source: str | None = None
+    trusted: str | None = None
+
+
+@Parameter(name="*", group=Group("Reading the file (inferred if left out)", sort_key=3))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a file.
+
+    Parameters
+    ----------
+    header
+        The line that holds the column names, or 0 if there are none.
+    separator
+        One character, or tab, comma, semicolon or space.
+    decimal
+        The decimal mark: point or comma.
+    date_order
+        How to read 01/02/03.
+    encoding
+        Such as cp1251.
+    sheet
+        A workbook's sheet: its name or position.
+    """
+
+    header: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@Parameter(name="*", group=Group("A folder of numeric Parquet files, on Dask", sort_key=4))
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """Where a folder's rows are worked on.
+
+    Parameters
+    ----------
+    workers
+        Start this many worker processes on this computer.
+    scheduler
+        Use a running cluster, whose workers see the folder under the same path.
+    """
+
+    workers: int | None = None
+    scheduler: str | None = None
+
+
+def share(text: str, flag: str, below: float) -> float:
+    """Read a share of the rows, given as 0.05 or as 5%."""
+    try:
+        value = float(text.removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value < below:
+        raise ValueError(f"{flag} takes a share below {below:g}, such as 0.05 or 5%, not {text!r}.")
+    return value

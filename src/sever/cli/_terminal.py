@@ -1,0 +1,94 @@
+"""What a command says while it works: results on standard output, progress on standard error."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from sever.audit import Audit
+from sever.audit._result import upper_tail_advice
+from sever.audit._words import listed, plain
+
+_MAX_NOTES = 25
+
+
+class Terminal:
+    """Prints text as it is, never as markup.
+
+    Parameters
+    ----------
+    aside : bool
+        Send everything to standard error, so that standard output holds only JSON.
+
+    Attributes
+    ----------
+    notes : list of str
+        All that was noted, for the report.
+    is_long : bool
+        Whether the work is large enough for a log file to be told of each stage.
+    """
+
+    def __init__(self, aside: bool = False) -> None:
+        self._out = Console(stderr=aside)
+        self._err = Console(stderr=True)
+        self.notes: list[str] = []
+        self.is_long = False
+
+    def say(self, text: str = "", style: str = "", indent: int = 0) -> None:
+        text = plain(text, len(text))
+        if self._out.is_terminal:
+            self._out.print(Padding(Text(text, style), (0, 0, 0, indent), expand=False))
+        else:
+            print(" " * indent + text, file=self._out.file, flush=True)
+
+    def note(self, notes: Iterable[str]) -> None:
+        """Say what was inferred, or could not be read."""
+        for note in notes:
+            self.notes.append(note)
+            if len(self.notes) <= _MAX_NOTES:
+                self.say(note, "dim", indent=2)
+            elif len(self.notes) == _MAX_NOTES + 1:
+                self.say("An audit's report lists the other notes.", "dim", indent=2)
+
+    @contextmanager
+    def stage(self, doing: str) -> Iterator[None]:
+        """Show that work goes on, and turn the libraries' warnings into notes."""
+        is_live = self._err.is_terminal
+        if self.is_long and not is_live:
+            print(f"{doing}...", file=self._err.file, flush=True)
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False)
+        bar = Progress(
+            *columns, TimeElapsedColumn(), console=self._err, transient=True, disable=not is_live
+        )
+        bar.add_task(doing)
+        with warnings.catch_warnings(record=True) as caught:
+            if is_live:
+                with bar:
+                    yield
+            else:
+                yield
+        worth_saying = (w for w in caught if issubclass(w.category, UserWarning))
+        lines = (f"Warning: {str(w.message).strip().splitlines()[0]}" for w in worth_saying)
+        self.note(line for line in lines if line not in self.notes)
+
+    def verdict(self, audit: Audit) -> None:
+        self.say()
+        self.say(audit.verdict, "bold yellow" if audit.suspect_groups else "bold green")
+        for remark in audit.remarks:
+            self.say(remark)
+        if audit._upper_tail:
+            self.say(upper_tail_advice(audit._target, in_python=False), "bold")
+        for group in audit.suspect_groups:
+            self.say()
+            self.say(f"Group {group.number}: {group.title}", "bold")
+            for line in filter(None, [group.pull, group.summary]):
+                self.say(line, indent=2)
+
+    def wrote(self, *paths: Path | None) -> None:
+        self.say()
+        self.say(f"Wrote {listed([str(path) for path in paths if path is not None])}")

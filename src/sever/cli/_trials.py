@@ -1,0 +1,160 @@
+"""A stress test's trials: plant rows in the training split, and measure on the held-out rows.
+
+The attacks work on the features that the learner sees, so that any table can be attacked.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+from sever import attacks
+from sever._sklearn import take_rows
+from sever._typing import Ints, Mask
+from sever.audit._words import count, number, percent, plain
+from sever.cli._job import Job
+from sever.cli._options import Learning
+from sever.cli._terminal import Terminal
+from sever.tables import Target
+
+SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)
+
+_MIN_ROWS = 40
+_MAX_ROWS = 20_000
+# A made-up row has a value in every column, also among sparse rows.
+_MAX_CRAFTED_CELLS = 30_000_000
+
+
+@dataclass(frozen=True)
+class _Attack:
+    name: str
+    method: str
+    plant: Callable[..., attacks.Poisoned]
+    is_crafted: bool = False
+
+
+_ATTACKS = {
+    "regression": [
+        _Attack(
+            "Gross errors",
+            "Copies of random rows, with the target ten standard deviations too high.",
+            attacks.gross_error_attack,
+        ),
+        _Attack(
+            "A crafted cluster",
+            "Made-up rows, placed so that they cancel what a linear model learns from the others.",
+            attacks.ridge_attack,
+            is_crafted=True,
+        ),
+    ],
+    "classification": [
+        _Attack(
+            "Random wrong labels",
+            "Copies of random rows, each with another class.",
+            attacks.label_flip_attack,
+        ),
+        _Attack(
+            "Chosen wrong labels",
+            "Copies of the clearest cases, each with its least likely class.",
+            partial(attacks.label_flip_attack, selection="confident"),
+        ),
+        _Attack(
+            "A crafted cluster",
+            "Made-up rows of ordinary size, placed to tilt the line between the two main classes.",
+            attacks.kkt_attack,
+            is_crafted=True,
+        ),
+    ],
+}
+
+
+def run_trials(job: Job, learning: Learning, terminal: Terminal) -> pd.DataFrame:
+    """Return a line for each attack and share, the first share being none."""
+    sever = job.estimator(learning)
+    features, learner = sever.estimator["features"], sever.estimator["learner"]
+    for name in learner.get_params():
+        if name.endswith("random_state"):
+            learner.set_params(**{name: learning.seed})
+    sever.set_params(estimator=learner)
+
+    y = np.asarray(job.data.y)
+    train, test = _split(y, is_classifier(sever), learning.seed)
+    sizes = f"Trained on {count(len(train), 'row')}, and measured on {len(test):,} others"
+    terminal.note([f"{sizes} that were never attacked."])
+    X = features.fit_transform(take_rows(job.data.X, train))
+    held_out = features.transform(take_rows(job.data.X, test)), y[test]
+    trial = partial(_trial, sever, job.trusted[train], held_out)
+
+    with terminal.stage("With nothing planted"):
+        unharmed = trial(attacks.Poisoned(X, y[train], np.zeros(len(train), dtype=bool)))
+    lines = []
+    for attack in _ATTACKS[job.schema.target.task]:
+        if attack.is_crafted and SHARES[-1] * np.prod(X.shape) > _MAX_CRAFTED_CELLS:
+            terminal.note([f"{attack.name} was not tried: there are too many features."])
+            continue
+        named = {"attack": attack.name, "method": attack.method}
+        lines.append(named | {"share": 0.0} | unharmed)
+        for share in SHARES:
+            with terminal.stage(f"{attack.name}, {share:.0%}"):
+                poisoned = attack.plant(X, y[train], share, random_state=learning.seed)
+                if learning.learner == "poisson" or learning.log_target:
+                    poisoned.y[poisoned.planted] = poisoned.y[poisoned.planted].clip(y.min())
+                lines.append(named | {"share": share} | trial(poisoned))
+    return pd.DataFrame(lines)
+
+
+def verdict(trials: pd.DataFrame, target: Target) -> list[str]:
+    """Say how bad it gets, and what the defence costs when nothing is planted."""
+    classify = target.task == "classification"
+    spell = percent if classify else number
+    unharmed = trials.iloc[0]
+    worst = trials[["undefended", "defended"]].max()
+    what = "share misclassified" if classify else f"average miss in {plain(target.name)}"
+    lines = [
+        f"Planted rows take the error from {spell(unharmed['undefended'])} to "
+        f"{spell(worst['undefended'])} at worst; with Sever, to {spell(worst['defended'])}.",
+        f"The error is the {what}, on held-out rows. With nothing planted, Sever removes "
+        f"{count(unharmed['others_removed'], 'row')} and has {spell(unharmed['defended'])}.",
+    ]
+    for _, last in trials[trials["share"] == SHARES[-1]].iterrows():
+        lines.append(
+            f"{last['attack']}, {last['share']:.0%} planted: {spell(last['undefended'])} "
+            f"undefended, {spell(last['defended'])} with Sever."
+        )
+    return lines
+
+
+def _split(y: np.ndarray, classify: bool, seed: int) -> tuple[Ints, Ints]:
+    """Hold out every fourth row of each class, so that no class is missing from training."""
+    if len(y) < _MIN_ROWS:
+        raise ValueError(f"A stress test needs {_MIN_ROWS} usable rows, and there are {len(y)}.")
+    rows = np.random.default_rng(seed).permutation(len(y))[:_MAX_ROWS]
+    rank = pd.Series(rows).groupby(y[rows] if classify else np.zeros(len(rows))).cumcount()
+    is_test = rank.to_numpy() % 4 == 3
+    if not is_test.any():
+        raise ValueError("A stress test needs a class of at least four rows; check --target.")
+    return np.sort(rows[~is_test]), np.sort(rows[is_test])
+
+
+def _trial(
+    sever: Any, trusted: Mask, held_out: tuple[Any, np.ndarray], rows: attacks.Poisoned
+) -> dict[str, Any]:
+    def error(model: Any) -> float:
+        predicted, actual = model.predict(held_out[0]), held_out[1]
+        return float(
+            np.mean(predicted != actual if is_classifier(sever) else abs(predicted - actual))
+        )
+
+    defended = clone(sever).fit(rows.X, rows.y, trusted=np.pad(trusted, (0, rows.planted.sum())))
+    removed = ~defended.inlier_mask_
+    return {
+        "undefended": error(clone(sever.estimator).fit(rows.X, rows.y)),
+        "defended": error(defended),
+        "planted": int(rows.planted.sum()),
+        "caught": int(np.sum(removed & rows.planted)),
+        "others_removed": int(np.sum(removed & ~rows.planted)),
+    }
