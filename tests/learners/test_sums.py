@@ -7,7 +7,6 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import (
     Lasso,
     LinearRegression,
@@ -71,14 +70,15 @@ class Counting(Matrix):
 @pytest.mark.parametrize(("learner", "target"), CASES, ids=str)
 def test_each_subset_gets_the_learners_own_fit(learner, target, layout, monkeypatch):
     if layout == "wide":
-        monkeypatch.setattr(_curvature, "_NARROW", 0)
+        monkeypatch.setattr(_curvature, "NARROW", 0)
     X, y = make(target)
     rng = np.random.default_rng(1)
     weights = rng.uniform(0.5, 2, N)
     sums = SumsLearner(learner, Matrix(sp.csr_array(X) if layout == "sparse" else X), y, weights)
     for share in (1, 0.95, 0.9, 0.5):
         mask = rng.random(N) < share
-        model = sums.fit(mask)
+        fit = sums.fit(mask)
+        model = fit.model
         expected = clone(learner).fit(X[mask], y[mask], sample_weight=weights[mask])
         assert np.shape(model.coef_) == np.shape(expected.coef_)
         assert np.shape(model.intercept_) == np.shape(expected.intercept_)
@@ -86,7 +86,6 @@ def test_each_subset_gets_the_learners_own_fit(learner, target, layout, monkeypa
         method = "predict_proba" if is_classifier(learner) else "predict"
         assert_allclose(getattr(model, method)(X), getattr(expected, method)(X), atol=1e-5)
 
-    fit = sums.describe(model, mask)
     on_kept = describe(expected, X[mask], y[mask], sample_weight=weights[mask])
     assert_allclose(fit.deltas[mask], on_kept.deltas, atol=1e-4)
     assert fit.penalty == pytest.approx(on_kept.penalty)
@@ -105,8 +104,8 @@ def test_a_ridge_refit_reads_all_the_rows_twice():
 def test_a_warm_start_saves_steps():
     X, y = make("three")
     sums = SumsLearner(LogisticRegression(), Matrix(X), y)
-    cold = sums.fit(EVERYTHING).n_iter_
-    assert sums.fit(np.arange(N) >= 3).n_iter_ < cold < 20
+    cold = sums.fit(EVERYTHING).model.n_iter_
+    assert sums.fit(np.arange(N) >= 3).model.n_iter_ < cold < 20
 
 
 @pytest.mark.parametrize(("learner", "target"), [CASES[0], CASES[5], CASES[7]], ids=str)
@@ -116,14 +115,14 @@ def test_huge_rows_leave_no_trace_once_removed(learner, target):
     sums = SumsLearner(clone(learner).set_params(max_iter=300), Matrix(X), y)
     sums.fit(EVERYTHING)
     expected = clone(learner).fit(X[3:], y[3:])
-    assert_allclose(sums.fit(np.arange(N) >= 3).coef_, expected.coef_, atol=1e-6)
+    assert_allclose(sums.fit(np.arange(N) >= 3).model.coef_, expected.coef_, atol=1e-6)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_constant_and_repeated_columns_without_a_penalty(dtype):
     X, y = make("number")
     awkward = np.column_stack([X, X[:, 0], np.full(N, 0.1), np.zeros(N)]).astype(dtype)
-    model = SumsLearner(LinearRegression(), Matrix(awkward), y, dtype=dtype).fit(EVERYTHING)
+    model = SumsLearner(LinearRegression(), Matrix(awkward), y, dtype=dtype).fit(EVERYTHING).model
     assert model.coef_.dtype == dtype
     assert_allclose(model.coef_[-2:], 0, atol=1e-12)
     assert_allclose(model.predict(awkward), LinearRegression().fit(X, y).predict(X), atol=1e-3)
@@ -133,24 +132,25 @@ def test_columns_in_any_units_and_far_from_zero():
     X, y = make("two")
     learner = LogisticRegression(C=np.inf, **TIGHT)
     moved = X * [1e-6, 1, 1e6, 1, 1] + [0, 1e7, 0, 0, 0]
-    model = SumsLearner(clone(learner).set_params(tol=1e-5), Matrix(moved), y).fit(EVERYTHING)
+    model = SumsLearner(clone(learner).set_params(tol=1e-5), Matrix(moved), y).fit(EVERYTHING).model
     assert_allclose(model.predict_proba(moved), learner.fit(X, y).predict_proba(X), atol=1e-5)
 
 
 def test_separable_classes_and_constant_targets_converge():
     X, _ = make("number")
     y = X[:, 0] > 1
-    separated = SumsLearner(LogisticRegression(C=np.inf), Matrix(X), y).fit(EVERYTHING)
+    separated = SumsLearner(LogisticRegression(C=np.inf), Matrix(X), y).fit(EVERYTHING).model
     assert separated.score(X, y) == 1
     for learner, level in [(Ridge(), 2.0), (PoissonRegressor(), 2.0), (PoissonRegressor(), 0.0)]:
-        model = SumsLearner(learner, Matrix(X), np.full(N, level)).fit(EVERYTHING)
+        model = SumsLearner(learner, Matrix(X), np.full(N, level)).fit(EVERYTHING).model
         assert_allclose(model.predict(X), level, atol=1e-9)
 
 
-def test_too_few_steps_warn():
+def test_too_few_steps_are_reported():
     X, y = make("three")
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        SumsLearner(LogisticRegression(max_iter=2), Matrix(X), y).fit(EVERYTHING)
+    sums = SumsLearner(LogisticRegression(max_iter=2), Matrix(X), y)
+    sums.fit(EVERYTHING)
+    assert not sums.converged
 
 
 def test_the_learner_judges_its_settings_and_targets():

@@ -53,6 +53,10 @@ class Whitened(Gradients):
     def take(self, rows: Ints) -> "Whitened":
         return Whitened(self.base.take(rows), self.scales, self.axes, self.cuts)
 
+    def of(self, rows: Gradients) -> "Whitened":
+        """Return other rows in the same coordinates."""
+        return Whitened(Centred(rows, self.base.centre), self.scales, self.axes, self.cuts)
+
     def _shorten(self, V: Floats) -> Floats:
         if not self.cuts.size:
             return V

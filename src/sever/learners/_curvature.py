@@ -11,7 +11,7 @@ from sever._typing import Floats
 from sever.gradients import Centred, Gradients
 
 # Up to this many columns the Hessian is formed; wider data gets its diagonal.
-_NARROW = 2048
+NARROW = 2048
 # Sums are corrected, and not made again, if at most this share of the rows has a new weight.
 _FEW_ROWS = 0.3
 # A correction that cancels all but this share of a column's sum has lost too many digits.
@@ -43,7 +43,7 @@ class Curvature:
         self.features = features
         self.intercept = intercept
         self.eps = eps
-        self.complete = features.shape[1] <= _NARROW
+        self.complete = features.shape[1] <= NARROW
         self.weights: Floats | None = None
         self._centre = np.zeros(features.shape[1])
         self._scatter = np.zeros(0)

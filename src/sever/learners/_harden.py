@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 from sever._typing import Floats, Mask
 from sever.learners._extremes import extreme_rows
-from sever.learners._problem import EstimatorProblem
+from sever.learners._fast import problem_of
 from sever.learners._training import Training
 from sever.strategies import Evidence, Result, Round, run
 from sever.strategies._base import Contamination, class_floor, removal_cap
@@ -27,7 +27,7 @@ def harden(
     weights: Floats | None,
     trusted: Mask,
     contamination: Contamination,
-    build: Callable[[Any, Floats | None, Mask], Any] = EstimatorProblem,
+    build: Callable[[Any, Floats | None, Mask], Any] = problem_of,
     **settings: Any,
 ) -> Hardened:
     """Choose the rows to keep and fit the estimator on them.

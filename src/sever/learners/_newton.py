@@ -37,7 +37,7 @@ class Objective:
     baseline : ndarray of shape (c,)
         The best constant output.
     curvature : callable, optional
-        From the outputs to each row's second derivative, or its average over several outputs.
+        From the head to each row's second derivative, or its average over several outputs.
         None stands for the constant 1 of least squares.
     """
 
@@ -45,13 +45,13 @@ class Objective:
     weights: Floats
     penalty: float
     baseline: Floats
-    curvature: Callable[[Floats], Floats] | None = None
+    curvature: Callable[[Head], Floats] | None = None
 
     def at(self, theta: Floats, outputs: Floats) -> "Point":
         """Evaluate at parameters whose outputs are known."""
         head = self.head(outputs)
         value = self.weights @ head.losses + self.penalty / 2 * np.sum(theta[:-1] ** 2)
-        return Point(theta, outputs, float(value), self.weights[:, None] * head.deltas)
+        return Point(theta, outputs, head, float(value), self.weights[:, None] * head.deltas)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,7 @@ class Point:
 
     theta: Floats
     outputs: Floats
+    head: Head
     value: float
     pulls: Floats
 
@@ -81,8 +82,8 @@ class Newton:
         self._hessian = Curvature(features, intercept, eps)
         self._last: Point | None = None
 
-    def minimize(self, objective: Objective, tol: float, max_iter: int) -> tuple[Floats, int, bool]:
-        """Return the parameters, the number of steps, and whether they converged.
+    def minimize(self, objective: Objective, tol: float, max_iter: int) -> tuple[Point, int, bool]:
+        """Return the last point, the number of steps, and whether they converged.
 
         They have converged when a step promises less than ``tol**2`` of the objective.
         """
@@ -114,9 +115,9 @@ class Newton:
             self._last = _line_search(objective, point, direction, move, slope)
             exact = objective.curvature is None and self._hessian.complete
             if exact or self._last is point or -slope <= enough:
-                return self._last.theta, step, True
+                return self._last, step, True
             point = self._last
-        return point.theta, max_iter, False
+        return point, max_iter, False
 
     def _constant(self, objective: Objective) -> Point:
         n, d = self.features.shape
@@ -137,7 +138,7 @@ class Newton:
         old, new = self._hessian.weights, objective.weights
         if objective.curvature is not None:
             # Saturated rows have no curvature left in floating point, and all rows can saturate.
-            new = new * np.maximum(objective.curvature(point.outputs), 1e-12)
+            new = new * np.maximum(objective.curvature(point.head), 1e-12)
             if old is not None and np.abs(new - old).sum() <= _DRIFT * (new + old).sum():
                 new = np.where(forget & (new < _FADED * old), new, old)
         if old is not None and np.array_equal(old, new):

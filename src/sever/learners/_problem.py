@@ -22,6 +22,11 @@ class EstimatorProblem(Problem):
     """Refits the learner at the heart of an estimator, on the features of the first fit.
 
     A learner that memorises is described out of fold, by a :class:`Fit` whose ``model`` is None.
+
+    Attributes
+    ----------
+    inner : Training
+        That learner, and the rows as they reach it.
     """
 
     def __init__(
@@ -33,7 +38,7 @@ class EstimatorProblem(Problem):
         _check_not_pairwise(training.estimator)
         self._whole = training
         self._first = training.fit(np.ones(n, dtype=bool))
-        self._first_learner, self._inner = unwrap(self._first, training)
+        self._first_learner, self.inner = unwrap(self._first, training)
         _check_not_pairwise(self._first_learner)
         self._kind: str | None = None
         self._folds: Folds | None = None
@@ -52,7 +57,7 @@ class EstimatorProblem(Problem):
         elif mask.all():
             fit = self._describe(self._first_learner, mask)
         else:
-            fit = self._describe(self._inner.fit(mask), mask)
+            fit = self._describe(self.inner.fit(mask), mask)
         self._kind = fit.kind
         return fit
 
@@ -60,14 +65,14 @@ class EstimatorProblem(Problem):
         if mask.all():
             return self._first
         is_latest = self._latest is not None and np.array_equal(self._latest[0], mask)
-        if is_latest and self._inner is self._whole and self._folds is None:
+        if is_latest and self.inner is self._whole and self._folds is None:
             return super().model(mask)
         return self._whole.fit(mask)
 
     def _describe(self, learner: Any, mask: Mask) -> Fit:
         """Describe all the rows under a learner that was fitted on those in ``mask``."""
-        y, train = np.asarray(self._inner.y), np.flatnonzero(mask)
-        rows = Rows(self._inner.X, y, y[train], self.weights[train], train)
+        y, train = np.asarray(self.inner.y), np.flatnonzero(mask)
+        rows = Rows(self.inner.X, y, y[train], self.weights[train], train)
         return family_of(learner).adapter(learner, rows)
 
     @cached_property
@@ -76,7 +81,7 @@ class EstimatorProblem(Problem):
 
     def _use_folds(self, measure: bool) -> None:
         first, everything = self._first_fit, np.ones(self.n_samples, dtype=bool)
-        folds = Folds(self._inner, self.codes, self.weights)
+        folds = Folds(self.inner, self.codes, self.weights)
         try:
             if measure and not folds.memorised(first):
                 return

@@ -11,16 +11,16 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 
 from sever._typing import Floats, Mask
 from sever.gradients import Gradients
-from sever.learners import _heads
+from sever.learners import _heads, _losses
+from sever.learners._heads import Head
 from sever.learners._newton import Newton, Objective
-from sever.learners._registry import Rows, family_of
+from sever.learners._registry import Rows
 from sever.problem import Fit
 
 _DEFAULT_MAX_ITER = 1000
@@ -61,6 +61,11 @@ class SumsLearner:
     weights : ndarray of shape (n,), optional
     dtype : float32 or float64
         The precision of the features, which the coefficients get too.
+
+    Attributes
+    ----------
+    converged : bool
+        Whether the last fit did.
     """
 
     def __init__(
@@ -82,36 +87,23 @@ class SumsLearner:
             else _heads.columns(self.y)
         )
         self._newton = Newton(features, learner.fit_intercept, float(np.finfo(self._dtype).eps))
+        self.converged = True
 
-    def fit(self, mask: Mask) -> Any:
-        """Return the learner fitted on the rows in ``mask``, which holds some of every class."""
+    def fit(self, mask: Mask) -> Fit:
+        """Fit on the rows in ``mask``, which holds some of every class, and describe all rows."""
         model = copy(self._blank)
-        objective = _OBJECTIVES[type(model)](
-            model, self._targets, self.weights * mask, self._rows(mask)
-        )
+        objective = _OBJECTIVES[type(model)](model, self._targets, self.weights * mask)
         max_iter = getattr(model, "max_iter", None) or _DEFAULT_MAX_ITER
-        theta, n_iter, converged = self._newton.minimize(objective, model.tol, max_iter)
-        if not converged:
-            warnings.warn(
-                f"{type(model).__name__} did not converge in {max_iter} steps. Raise max_iter, or "
-                "strengthen the penalty.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        theta = theta.astype(self._dtype)
+        point, n_iter, self.converged = self._newton.minimize(objective, model.tol, max_iter)
+        theta = point.theta.astype(self._dtype)
         model.coef_ = theta[:-1].T.reshape(*model.coef_.shape[:-1], -1)
         if model.fit_intercept:
             model.intercept_ = theta[-1].reshape(np.shape(model.intercept_))[()]
         if getattr(model, "n_iter_", None) is not None:
             model.n_iter_ = np.full_like(model.n_iter_, n_iter)[()]
-        return model
-
-    def describe(self, model: Any, mask: Mask) -> Fit:
-        """Describe all the rows under a model that was fitted on those in ``mask``."""
-        return family_of(model).adapter(model, self._rows(mask))
-
-    def _rows(self, mask: Mask) -> Rows:
-        return Rows(self.features, self.y, self.y[mask], self.weights[mask])
+        return point.head.on(
+            model, self.features, intercept=model.fit_intercept, penalty=objective.penalty
+        )
 
 
 def _blank(learner: Any, y: np.ndarray, n_features: int) -> Any:
@@ -133,7 +125,7 @@ def _blank(learner: Any, y: np.ndarray, n_features: int) -> Any:
     return model
 
 
-def _least_squares(model: Any, y: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+def _least_squares(model: Any, y: np.ndarray, weights: Floats) -> Objective:
     return Objective(
         lambda outputs: _heads.regression(outputs, y),
         weights,
@@ -142,27 +134,40 @@ def _least_squares(model: Any, y: np.ndarray, weights: Floats, rows: Rows) -> Ob
     )
 
 
-def _poisson(model: Any, y: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+def _poisson(model: Any, y: np.ndarray, weights: Floats) -> Objective:
     return Objective(
         lambda outputs: _heads.tweedie(_heads.exp(outputs), y, power=1),
         weights,
         model.alpha * weights.sum(),
         _log(weights @ y / weights.sum()),
-        lambda outputs: _heads.exp(outputs[:, 0]),
+        lambda head: (head.deltas + y)[:, 0],
     )
 
 
-def _logistic(model: Any, codes: np.ndarray, weights: Floats, rows: Rows) -> Objective:
+def _logistic(model: Any, codes: np.ndarray, weights: Floats) -> Objective:
     n_classes = len(model.classes_)
-    weights = weights * _heads.class_weights(model, rows, by_weight=True)[codes]
-    priors = _log(np.bincount(codes, weights, n_classes) / weights.sum())
+    sizes = np.bincount(codes, weights, n_classes)
+    # Balanced weights depend on the classes' total weights alone.
+    totals = Rows(None, model.classes_, model.classes_, sizes)
+    by_class = _heads.class_weights(model, totals, by_weight=True)
+    by_row = by_class[codes, None]
+    priors = _log(sizes * by_class / (sizes @ by_class))
 
-    def curvature(outputs: Floats) -> Floats:
-        spread = 1 - np.sum(softmax(_heads.as_logits(outputs), axis=1) ** 2, axis=1)
-        return spread / max(n_classes - 1, 2)
+    def head(outputs: Floats) -> Head:
+        if n_classes > 2:
+            return _heads.softmax(outputs, codes, by_class)
+        return _heads.one_vs_rest(outputs, codes, _losses.logistic, by_row)
+
+    def curvature(head: Head) -> Floats:
+        errors = np.divide(head.deltas, by_row, out=np.zeros_like(head.deltas), where=by_row > 0)
+        if n_classes == 2:
+            return (by_row * np.abs(errors) * (1 - np.abs(errors)))[:, 0]
+        # This is 1 - sum(p**2), for probabilities p that are the errors plus the one-hot label.
+        spread = -2 * errors[np.arange(len(codes)), codes] - np.einsum("nc,nc->n", errors, errors)
+        return by_row[:, 0] * spread / (n_classes - 1)
 
     return Objective(
-        lambda outputs: _heads.softmax(_heads.as_logits(outputs), codes, np.ones(n_classes)),
+        head,
         weights,
         0.0 if getattr(model, "penalty", "l2") is None else 1 / model.C,
         np.diff(priors) if n_classes == 2 else priors - priors.mean(),
@@ -174,7 +179,7 @@ def _log(shares: Floats) -> Floats:
     return np.log(np.maximum(shares, 1e-12))
 
 
-_OBJECTIVES: dict[type, Callable[[Any, np.ndarray, Floats, Rows], Objective]] = {
+_OBJECTIVES: dict[type, Callable[[Any, np.ndarray, Floats], Objective]] = {
     LinearRegression: _least_squares,
     Ridge: _least_squares,
     LogisticRegression: _logistic,

@@ -1,0 +1,107 @@
+"""Large synthetic tasks with 5% of the rows planted, made without a second copy of the features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.linear_model import LogisticRegression, Ridge
+
+SHARE = 0.05
+N_TEST = 10_000
+
+
+@dataclass(frozen=True)
+class Task:
+    """A learner, its poisoned training rows and clean test rows."""
+
+    learner: Any
+    X: Any
+    y: np.ndarray
+    planted: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+
+    def error(self, model: Any) -> float:
+        """The share of wrong labels, or the mean squared error."""
+        predicted = model.predict(self.X_test)
+        if is_classifier(self.learner):
+            return float(np.mean(predicted != self.y_test))
+        return float(np.mean((predicted - self.y_test) ** 2))
+
+
+def ridge(n: int, d: int = 500, dtype: Any = np.float64) -> Task:
+    """The paper's regression task, and its attack: a cluster that pulls the fit to zero."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n + N_TEST, d), dtype=dtype)
+    coef = unit(rng.standard_normal(d)).astype(dtype)
+    y = X @ coef + 0.1 * rng.standard_normal(len(X), dtype=dtype)
+    planted = choose(rng, n)
+    size = 3.0
+    X[planted] = 0.1 * X[planted] + coef * (1 - SHARE) / (size * SHARE)
+    y[planted] = -size
+    return split(Ridge(), X, y, planted)
+
+
+def logistic(n: int, d: int = 500, n_classes: int = 2) -> Task:
+    """Gaussian rows with noisy linear labels, and a cluster deep in one class under another's."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n + N_TEST, d))
+    coef = rng.standard_normal((d, n_classes)) / np.sqrt(d)
+    y = np.argmax(X @ coef + 0.1 * rng.standard_normal((len(X), n_classes)), axis=1)
+    planted = choose(rng, n)
+    centre = 3 * unit(coef[:, 0] - coef[:, 1]) + 5 * unit(rng.standard_normal(d))
+    X[planted], y[planted] = 0.3 * X[planted] + centre, 1
+    return split(LogisticRegression(max_iter=1000), X, y, planted)
+
+
+def sparse(n: int, d: int = 100_000, width: int = 50) -> Task:
+    """Bags of words with Zipf's frequencies, and wrongly labelled rows from a small vocabulary."""
+    rng = np.random.default_rng(0)
+    total = n + N_TEST
+    # A word from each of `width` interleaved vocabularies, so that a row has no word twice.
+    words = np.empty((total, width), dtype=np.int32)
+    for slot in range(width):
+        ranks = (d // width + 1) ** rng.random(total) - 1
+        words[:, slot] = ranks.astype(np.int32) + slot * (d // width)
+    starts = np.arange(0, words.size + 1, width, dtype=np.int32)
+    X = sp.csr_array((np.full(words.size, width**-0.5), words.ravel(), starts), (total, d))
+    coef = rng.standard_normal(d)
+    margins = X @ coef
+    y = (margins + 0.1 * rng.standard_normal(total) > np.median(margins)).astype(int)
+
+    planted = choose(rng, n)
+    telling = np.argsort(coef.reshape(width, -1)[:, :20], axis=1)[:, :3]
+    for slot in range(width):
+        X.indices[planted * width + slot] = rng.choice(telling[slot], len(planted)) + slot * (
+            d // width
+        )
+    y[planted] = 1
+    train = sp.csr_array((X.data[: n * width], X.indices[: n * width], starts[: n + 1]), (n, d))
+    mask = np.isin(np.arange(n), planted)
+    return Task(LogisticRegression(max_iter=1000), train, y[:n], mask, X[n:], y[n:])
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
+
+
+def choose(rng: np.random.Generator, n: int) -> np.ndarray:
+    return rng.choice(n, round(SHARE * n), replace=False)
+
+
+def split(learner: Any, X: np.ndarray, y: np.ndarray, planted: np.ndarray) -> Task:
+    n = len(y) - N_TEST
+    return Task(learner, X[:n], y[:n], np.isin(np.arange(n), planted), X[n:], y[n:])
+
+
+# Each maker, and the rows that it gets at full size.
+WORKLOADS: dict[str, tuple[Callable[[int], Task], int]] = {
+    "ridge": (ridge, 200_000),
+    "logistic": (logistic, 200_000),
+    "multiclass": (partial(logistic, d=784, n_classes=10), 60_000),
+    "sparse": (sparse, 1_000_000),
+}

@@ -1,0 +1,231 @@
+"""A matrix whose rows stay on Dask's workers, as an operator.
+
+Every product is a task per block, which wraps the block in :class:`~sever.gradients.Matrix`. A
+task's vectors travel inside it and nothing is scattered, so the scheduler can always compute again
+what a dead worker held.
+"""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+import scipy.sparse as sp
+
+from sever._typing import Floats, Ints
+from sever.gradients import Gradients, Matrix
+
+# A subset of up to this many entries is gathered on one worker, where a product is a single task.
+_GATHER_ENTRIES = 2**22
+# Gathered subsets are kept for the next time that they are asked for, up to this many entries.
+_KEPT_ENTRIES = 2**23
+_KEPT_SUBSETS = 64
+# The most partial sums that go to any one place.
+_FAN_IN = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """How a task turns a block into the rows that it works on.
+
+    Attributes
+    ----------
+    dtype : float32 or float64
+    fingerprint : ndarray, optional
+        What :func:`fingerprint` gave when the block was first read.
+    rows : ndarray of int, optional
+        The rows to keep; by default, all.
+    transform : callable, optional
+        Applied to them.
+    """
+
+    dtype: Any
+    fingerprint: Floats | None = None
+    rows: Ints | None = None
+    transform: Callable[[Any], Any] | None = None
+
+    def __call__(self, block: Any) -> Any:
+        block = as_numbers(block, self.dtype)
+        if self.fingerprint is not None:
+            found = fingerprint(block)
+            if found[0] != self.fingerprint[0] or not np.allclose(found, self.fingerprint, atol=0):
+                raise ValueError(
+                    "X gave other rows, or the same rows in another order, when Dask computed it "
+                    "again, as it can after a shuffle or a join. Write the table to Parquet and "
+                    "read it back, or persist it before you take X and y from it."
+                )
+        block = block if self.rows is None else block[self.rows]
+        return block if self.transform is None else self.transform(block)
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A delayed block, how to read it, and how many rows that gives."""
+
+    block: Any
+    reading: Reading
+    size: int
+
+    def take(self, rows: Ints) -> "Piece":
+        """Return these rows of the piece."""
+        if len(rows) == self.size:
+            return self
+        rows = rows if self.reading.rows is None else self.reading.rows[rows]
+        # The positions travel with every task.
+        rows = rows.astype(np.min_scalar_type(rows[-1]))
+        return Piece(self.block, replace(self.reading, rows=rows), len(rows))
+
+
+class Blocks(Gradients):
+    """Blocks of rows, one under another, that are computed where and when Dask sees fit.
+
+    Parameters
+    ----------
+    pieces : sequence of Piece
+        None of them empty.
+    n_columns : int
+    width : float
+        Stored entries per row.
+    gathered : bool
+        Whether the one piece is a subset that is kept on a worker from its first use.
+    """
+
+    def __init__(
+        self, pieces: Sequence[Piece], n_columns: int, width: float, gathered: bool = False
+    ) -> None:
+        self._pieces = list(pieces)
+        self._starts = np.cumsum([0, *(piece.size for piece in pieces)])
+        self._width = width
+        self._gathered = self._pending = gathered
+        self._subsets: OrderedDict[bytes, Blocks] = OrderedDict()
+        self.shape = (int(self._starts[-1]), n_columns)
+
+    def matmat(self, V: Floats) -> Floats:
+        return self._stack(partial(Matrix.matmat, V=V), (0, V.shape[1]))
+
+    def rmatmat(self, U: Floats) -> Floats:
+        return self._sum(Matrix.rmatmat, (self.shape[1], U.shape[1]), U=U)
+
+    def row_squares(self, column_weights: Floats | None = None) -> Floats:
+        return self._stack(partial(Matrix.row_squares, column_weights=column_weights), (0,))
+
+    def column_squares(self, weights: Floats) -> Floats:
+        return self._sum(Matrix.column_squares, (self.shape[1],), weights=weights)
+
+    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
+        return self._sum(partial(Matrix.gram_matmat, V=V), V.shape, weights=weights)
+
+    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+        shape = (self.shape[1], self.shape[1])
+        return self._sum(partial(Matrix.gram, centre=centre), shape, weights=weights)
+
+    def take(self, rows: Ints) -> "Blocks":
+        if len(rows) == self.shape[0]:
+            return self
+        if self._gathered or not 0 < len(rows) * self._width <= _GATHER_ENTRIES:
+            subset = self.view(rows)
+            subset._gathered = self._gathered
+            return subset
+        key = np.asarray(rows, dtype=np.intp).tobytes()
+        subset = self._subsets.pop(key, None) or self.view(rows).gather()
+        self._subsets[key] = subset
+        while len(self._subsets) > _KEPT_SUBSETS or self._kept_entries() > _KEPT_ENTRIES:
+            self._subsets.popitem(last=False)
+        return subset
+
+    def view(self, rows: Ints) -> "Blocks":
+        """Return these rows, which stay in their blocks."""
+        parts = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+        pieces = [
+            piece.take(part - start)
+            for piece, part, start in zip(self._ready(), parts, self._starts, strict=False)
+            if len(part)
+        ]
+        return Blocks(pieces, self.shape[1], self._width)
+
+    def gather(self) -> "Blocks":
+        """Return the same rows as one block."""
+        parts = self._tasks(_unchanged, {})
+        reading = Reading(self._pieces[0].reading.dtype)
+        piece = Piece(dask.delayed(_concatenate)(*parts), reading, self.shape[0])
+        return Blocks([piece], self.shape[1], self._width, gathered=True)
+
+    def transformed(self, transform: Callable[[Any], Any]) -> "Blocks":
+        """Return the rows after a function that keeps their shape, applied at every reading."""
+        pieces = [
+            replace(p, reading=replace(p.reading, transform=transform)) for p in self._ready()
+        ]
+        return Blocks(pieces, self.shape[1], self._width)
+
+    def map(self, function: Callable[..., Any], **per_row: np.ndarray) -> list[Any]:
+        """Call a function on each block's rows, with their part of each keyword's array."""
+        return compute(self._tasks(function, per_row))
+
+    def _stack(self, method: Callable[..., Floats], empty: tuple[int, ...]) -> Floats:
+        return np.concatenate([np.zeros(empty), *self.map(partial(_on_matrix, method))])
+
+    def _sum(self, method: Callable[..., Floats], shape: Any, **per_row: np.ndarray) -> Floats:
+        tasks = self._tasks(partial(_on_matrix, method), per_row)
+        while len(tasks) > _FAN_IN:
+            groups = range(0, len(tasks), _FAN_IN)
+            tasks = [dask.delayed(sum)(tasks[start : start + _FAN_IN]) for start in groups]
+        return np.asarray(sum(compute(tasks), np.zeros(shape)))
+
+    def _tasks(self, function: Callable[..., Any], per_row: dict[str, np.ndarray]) -> list[Any]:
+        tasks = []
+        for piece, start in zip(self._ready(), self._starts, strict=False):
+            part = {name: values[start : start + piece.size] for name, values in per_row.items()}
+            # Inside a partial, Dask does not search the arguments for collections or keys.
+            call = partial(_sever, function, piece.reading, part)
+            tasks.append(dask.delayed(call)(piece.block))
+        return tasks
+
+    def _ready(self) -> list[Piece]:
+        if self._pending:
+            (block,) = dask.persist(self._pieces[0].block, optimize_graph=False)
+            self._pieces, self._pending = [replace(self._pieces[0], block=block)], False
+        return self._pieces
+
+    def _kept_entries(self) -> float:
+        return self._width * sum(subset.shape[0] for subset in self._subsets.values())
+
+
+def compute(tasks: Sequence[Any]) -> list[Any]:
+    """Run delayed tasks on the current scheduler."""
+    # The blocks' graph was optimised once already, and must not differ from pass to pass.
+    return list(dask.compute(*tasks, optimize_graph=False))
+
+
+def as_numbers(block: Any, dtype: Any) -> Any:
+    """A block of any kind as a float array or a CSR array, without a copy if it is one."""
+    if sp.issparse(block):
+        return sp.csr_array(block, dtype=dtype)
+    if hasattr(block, "to_numpy"):
+        return block.to_numpy(dtype=dtype, na_value=np.nan)
+    return np.asarray(block, dtype=dtype)
+
+
+def fingerprint(block: Any) -> Floats:
+    """The number of rows, and the sizes of a few of them."""
+    n = block.shape[0]
+    return np.append(n, abs(block[:: max(n // 8, 1)]).sum(axis=1, dtype=np.float64))
+
+
+def _sever(function: Callable[..., Any], reading: Reading, part: dict[str, Any], block: Any) -> Any:
+    # Dask's dashboard names the tasks after this function.
+    return function(reading(block), **part)
+
+
+def _on_matrix(method: Callable[..., Floats], rows: Any, **part: Any) -> Floats:
+    return method(Matrix(rows), **part)
+
+
+def _unchanged(rows: Any) -> Any:
+    return rows
+
+
+def _concatenate(*parts: Any) -> Any:
+    return sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.vstack(parts)

@@ -1,0 +1,134 @@
+"""A linear learner and rows on Dask's workers as a Problem."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from sever._sklearn import routing_enabled, take_params
+from sever._typing import Floats, Ints, Mask
+from sever.dask._collections import Table
+from sever.learners._sums import SumsLearner, obstacle
+from sever.learners._training import Training, _routed
+from sever.problem import Fit, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class TableTraining(Training):
+    """An estimator and the arguments of its ``fit``, of which ``X`` is a :class:`Table`."""
+
+    def take(self, rows: Ints) -> "TableTraining":
+        table = replace(self.X, blocks=self.X.blocks.view(rows))
+        return TableTraining(
+            self.estimator, table, self.y[rows], take_params(self.y, self.params, rows)
+        )
+
+    def weights_of(self, step: int) -> Floats | None:
+        """The sample weights that would reach this step of a pipeline, or the bare learner."""
+        if not isinstance(self.estimator, Pipeline):
+            return self.params.get("sample_weight")
+        name = self.estimator.steps[step][0]
+        if routing_enabled():
+            return _routed(self.estimator, self, name).get("sample_weight")
+        return self.params.get(f"{name}__sample_weight")
+
+
+def split(estimator: Any) -> tuple[Any, Any]:
+    """Return the scaler, or None, and the linear model; or refuse an estimator of another form."""
+    steps = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
+    *before, learner = steps
+    reason = obstacle(learner)
+    if len(before) > 1 or any(type(step) is not StandardScaler for step in before):
+        reason = f"A pipeline of {', '.join(type(step).__name__ for step in steps)}"
+    if reason is not None:
+        raise TypeError(
+            f"{reason} cannot be fitted on Dask collections. Use Ridge, LinearRegression, "
+            "LogisticRegression or PoissonRegressor, alone or after a StandardScaler; or pass "
+            "X.compute(), if it fits in memory."
+        )
+    return before[0] if before else None, learner
+
+
+class TableProblem(Problem):
+    """Fits from per-block sums.
+
+    As in memory, the rounds keep the scaler of the first fit, and the final model has its own.
+    """
+
+    gradient_kind = "exact"
+
+    def __init__(self, training: TableTraining, weights: Floats | None, trusted: Mask) -> None:
+        labels = training.y if is_classifier(training.estimator) else None
+        super().__init__(len(training.y), labels=labels, weights=weights, trusted=trusted)
+        self._training = training
+        self._scaler, self._sums = self._prepare(np.ones(self.n_samples, dtype=bool))
+
+    def solve(self, mask: Mask) -> Fit:
+        return self._sums.describe(self._sums.fit(mask), mask)
+
+    def model(self, mask: Mask) -> Any:
+        if self._scaler is None or mask.all():
+            scaler, learner = self._scaler, copy(super().model(mask))
+        else:
+            scaler, sums = self._prepare(mask)
+            learner = sums.fit(mask)
+
+        table = self._training.X
+        inputs = table.like(np.zeros((1, table.blocks.shape[1])))
+        inputs = inputs if scaler is None else scaler.transform(inputs)
+        if all(isinstance(name, str) for name in getattr(inputs, "columns", [0])):
+            learner.feature_names_in_ = np.asarray(inputs.columns, dtype=object)
+        if not isinstance(self._training.estimator, Pipeline):
+            return learner
+        pipeline = clone(self._training.estimator)
+        fitted = [learner] if scaler is None else [scaler, learner]
+        pipeline.steps = list(zip(pipeline.named_steps, fitted, strict=True))
+        return pipeline
+
+    def _prepare(self, mask: Mask) -> tuple[Any, SumsLearner]:
+        """Fit any scaler on these rows, and set the learner up on all the rows that it gives."""
+        training, table = self._training, self._training.X
+        scaler, learner = split(training.estimator)
+        features = table.blocks
+        if scaler is not None:
+            weights = training.weights_of(0)
+            scaler = _fit_scaler(scaler, table, mask if weights is None else mask * weights)
+            features = features.transformed(_for_arrays(scaler).transform)
+        weights = training.weights_of(-1)
+        return scaler, SumsLearner(learner, features, training.y, weights, table.dtype)
+
+
+def _fit_scaler(scaler: StandardScaler, table: Table, weights: Floats | Mask) -> StandardScaler:
+    """Fit the scaler in one pass, by pooling the blocks' means and variances."""
+    per_block = StandardScaler(with_mean=scaler.with_mean)
+    found = table.blocks.map(partial(_moments, per_block), weights=weights)
+    totals, means, variances = map(np.array, zip(*filter(None, found), strict=True))
+    mean = np.average(means, axis=0, weights=totals)
+    spread = np.sqrt(np.average(variances + (means - mean) ** 2, axis=0, weights=totals))
+    # What rounding leaves of a constant column is not spread; this is scikit-learn's bound.
+    spread[spread <= np.count_nonzero(weights) * np.finfo(float).eps * np.abs(mean)] = 0
+    # Two rows with these moments give every fitted attribute its usual form.
+    fitted = clone(scaler).fit(table.like(np.stack([mean - spread, mean + spread])))
+    fitted.n_samples_seen_ = totals.sum()
+    return fitted
+
+
+def _moments(scaler: StandardScaler, rows: Any, weights: Floats | Mask) -> Any:
+    used = np.flatnonzero(weights)
+    if not len(used):
+        return None
+    fitted = clone(scaler).fit(rows[used], sample_weight=weights[used])
+    return weights.sum(), fitted.mean_, fitted.var_
+
+
+def _for_arrays(scaler: StandardScaler) -> StandardScaler:
+    """The same scaling for blocks, which have no column names and must not be overwritten."""
+    plain = StandardScaler(with_mean=scaler.with_mean, with_std=scaler.with_std)
+    for name in ("mean_", "scale_", "n_features_in_"):
+        setattr(plain, name, getattr(scaler, name))
+    return plain.set_output(transform="default")
