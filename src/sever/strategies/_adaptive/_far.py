@@ -1,0 +1,71 @@
+"""Groups of rows that lie far outside the others, as a wrong unit or a placeholder puts them.
+
+Such rows have so much leverage that the model passes through them, and their residuals look fine.
+"""
+
+import numpy as np
+
+from sever._typing import Floats, Mask
+from sever.gradients import Gradients
+from sever.strategies._adaptive._geometry import Geometry, Suspects
+from sever.strategies._adaptive._lone import tail_cut
+from sever.strategies._adaptive._reading import Reading
+
+_COLUMNS = 256
+_ROWS = 1000
+_TRIED = 6
+
+
+def far_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
+    """Find rows beyond a clear gap in one column, or in many columns at once."""
+    if reading.fit.features is None:
+        return []
+    points, kept = geometry.points, geometry.kept
+    variances = geometry.whole(geometry.white).rows.base.column_squares(kept / kept.sum())
+    columns = np.argsort(-variances, kind="stable")[:_COLUMNS]
+    few = geometry.sample[geometry.draw(np.ones(len(geometry.sample)), _ROWS)]
+    values = _columns(points.take(few), columns)
+    centres = np.median(values, axis=0)
+    levels = np.array([_level(column) for column in np.abs(values - centres).T])
+    inflation = np.sqrt(variances[columns]) / levels
+    inflated = np.argsort(-inflation, kind="stable")[:_TRIED]
+    inflated = inflated[inflation[inflated] > 2]
+    if not inflated.size:
+        return []
+
+    distances = np.abs(_columns(points, columns[inflated]) - centres[inflated]) / levels[inflated]
+    found = [_beyond_gap(column, kept, largest) for column in distances.T]
+    found = sorted((group for group in found if group), key=lambda group: group.overlap)
+    together = _beyond_gap(np.linalg.norm(distances, axis=1), kept, largest)
+    return [together] * bool(together) + found
+
+
+def _columns(points: Gradients, columns: np.ndarray) -> Floats:
+    width = points.shape[1]
+    step = max(2**22 // width, 1)
+    parts = []
+    for start in range(0, len(columns), step):
+        chosen = columns[start : start + step]
+        parts.append(points.matmat((np.arange(width)[:, None] == chosen).astype(np.float64)))
+    return np.hstack(parts)
+
+
+def _level(deviations: Floats) -> float:
+    """A column's ordinary distance from its median, also where most values are the median."""
+    nonzero = deviations[deviations > 0]
+    if not nonzero.size:
+        return np.inf
+    return float(max(np.quantile(deviations, 0.8), np.quantile(nonzero, 0.1)))
+
+
+def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | None:
+    outside = kept & (distances >= tail_cut(distances[kept], 4.0))
+    share = outside.sum() / kept.sum()
+    if not 0 < share <= largest:
+        return None
+    edge = distances[kept & ~outside].max()
+    gap = np.median(distances[outside]) / max(edge, 1)
+    # A column with a long tail has a few far rows by nature, and the model is better for them.
+    if gap > 100 or (gap > 3 and share >= 0.005) or (gap > 5 and edge < 6):
+        return Suspects(np.flatnonzero(outside), "far", 1 / gap)
+    return None
