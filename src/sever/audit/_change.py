@@ -13,10 +13,10 @@ from sklearn.base import is_classifier
 
 from sever._sklearn import take_rows
 from sever._typing import Floats
+from sever._words import plain, quoted
 from sever.audit._result import Change, Effect, Trait
 from sever.audit._sample import Column, Edit, Sample, Word
 from sever.audit._target import Target
-from sever.audit._words import plain, quoted
 
 _MAX_EFFECTS = 6
 _MAX_QUESTIONS = 150

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from sever._sklearn import take_rows
 from sever._typing import Floats, Ints, Mask
+from sever._words import date, listed, number, plain, quoted
 from sever.audit import _verdict
 from sever.audit._batch import Batch, describe_rows
 from sever.audit._change import measure_change
@@ -17,7 +18,6 @@ from sever.audit._result import Audit, Geometry, Group
 from sever.audit._sample import Column, Sample
 from sever.audit._target import Target
 from sever.audit._traits import find_traits, odd_values, repeated_rows
-from sever.audit._words import date, number, plain, quoted
 from sever.gradients import Centred, top_directions
 from sever.learners._training import Training, unwrap
 from sever.strategies import Evidence
@@ -51,7 +51,6 @@ def audit_training(model: Any, batch: Batch, params: dict[str, Any] | None = Non
             except ValueError:
                 remarks.append("With them in, the learner cannot be fitted at all.")
     target = Target.of(model.estimator_, batch, groups)
-    remarks += _verdict.about_model(target, groups < 0)
     found = _Findings(model.outlier_scores_.copy(), groups.copy(), model.evidence_, remarks)
     return _explain(model.estimator_, batch, target, found, before)
 
@@ -77,9 +76,12 @@ def screen_batch(estimator: Any, yardstick: Yardstick, batch: Batch, trusted: Ma
     groups = np.full(len(scores), -1)
     groups[suspect] = [numbers[reason] for reason in reasons]
     evidence = [Evidence("lone", reason, {"score limit": yardstick.limit}) for reason in commonest]
-    remarks = [f"A new row is suspect if it scores above {number(yardstick.limit)} by this model."]
-    audit = _explain(estimator, batch, target, _Findings(scores, groups, evidence, remarks), None)
-    return replace(audit, _screened=True, _upper_tail=False)
+    remarks = [
+        f"A row is suspect above a score of {number(yardstick.limit)}, which hardly any row that "
+        "the model learned from reaches."
+    ]
+    found = _Findings(scores, groups, evidence, remarks, screened=True)
+    return _explain(estimator, batch, target, found, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,7 @@ class _Findings:
     groups: Ints
     evidence: Sequence[Evidence]
     remarks: list[str]
+    screened: bool = False
 
 
 def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, before: Any) -> Audit:
@@ -106,13 +109,18 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
         traits = [trait for group in groups for trait in group.traits]
         with warnings.catch_warnings(action="ignore"):
             change = measure_change(before, estimator, sample, target, traits)
-        remarks.append(_verdict.about_change(change, target))
+        remarks.append(_verdict.about_change(change, target, ~suspect))
+    if not found.screened:
+        remarks += _verdict.about_model(target, sample, ~suspect)
 
     # An absurd number would squeeze every other row of a picture into one point.
     absurd = [group.number for group in groups if group.kind == "extreme"]
     drawn = ~np.isin(sample.groups, absurd) & ~pd.isna(target.predicted[sample.rows])
     y = np.asarray(batch.y)[sample.rows]
     index = getattr(batch.X, "index", None)
+    # Sources that stand out explain the suspects better than a tail does.
+    is_unexplained = not found.screened and not any(source.stands_out for source in sources)
+    in_tail = is_unexplained and target.is_upper_tail(suspect)
     return Audit(
         verdict=_verdict.verdict(suspect),
         remarks=remarks + found.remarks,
@@ -123,12 +131,12 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
         _target=target.name,
         _actual=target.actual,
         _predicted=target.predicted,
-        _screened=False,
+        _screened=found.screened,
         _classes=_verdict.tally(target.actual, suspect) if target.classify else [],
         _sources=sources,
         _change=change,
         _geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),
-        _upper_tail=target.is_upper_tail(suspect) and _fits_raw_target(estimator, sample, y),
+        _upper_tail=in_tail and _fits_raw_target(estimator, sample, y),
     )
 
 
@@ -158,13 +166,19 @@ def _groups(
                 kind=why.kind,
                 reason=why.reason,
                 figures=why.figures,
-                pull=target.pull(members),
+                pull=_absurd(odd_cells) if why.kind == "extreme" else target.pull(members),
                 traits=traits,
                 examples=pd.DataFrame(cells, index=rows),
                 _odd_cells=odd_cells,
             )
         )
     return groups
+
+
+def _absurd(cells: set[tuple[int, str]]) -> str:
+    names = sorted({plain(name) for _, name in cells})[:3]
+    where = f"Look at {listed(names)}. " if names else ""
+    return f"{where}One such number can outweigh all the other rows."
 
 
 def _cells(column: Column, rows: Ints) -> Any:

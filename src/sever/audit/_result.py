@@ -10,7 +10,7 @@ import pandas as pd
 
 from sever._files import PathLike, atomic_write
 from sever._typing import Floats, Ints, Mask
-from sever.audit._words import count, listed, percent, plain, quoted
+from sever._words import count, listed, percent, plain, quoted
 
 _TITLES = {
     "group": ("stands apart", "act together"),
@@ -231,7 +231,7 @@ class Audit:
         return _jsonable(summary)
 
     def to_html(self, path: PathLike | None = None) -> str:
-        """Return the report as one page that needs no network, and write it to ``path`` if given."""
+        """Return the report, one page that needs no network, and write it to any ``path``."""
         from sever.report import audit_page
 
         page = audit_page(self)

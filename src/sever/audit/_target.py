@@ -8,11 +8,13 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from sever._typing import Ints, Mask
+from sever._words import count, listed, number, plain, quoted
 from sever.audit._batch import Batch
-from sever.audit._words import count, listed, number, plain, quoted
 
 # The share of a group that must point one way for the group to be said to.
 _MOST = 0.8
+# How far above its prediction, on a logarithmic scale, a sound row may lie.
+_LOG_NOISE_LEVELS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,13 @@ class Target:
         """The mean absolute difference, or the share of classes that differ."""
         return float(np.mean(a != b if self.classify else np.abs(a - b)))
 
+    def relative_miss(self, rows: Mask) -> float:
+        """The model's miss on these rows, over that of the best constant guess."""
+        actual = self.actual[rows]
+        guess = pd.Series(actual).mode()[0] if self.classify else np.median(actual)
+        naive = self.distance(actual, guess)
+        return self.distance(actual, self.predicted[rows]) / naive if naive else 1.0
+
     def pull(self, rows: Mask) -> str:
         """Say which way these rows pull the model."""
         rows = rows & ~pd.isna(self.predicted)
@@ -82,14 +91,14 @@ class Target:
         """Whether the suspects are the top of a skewed target, and would be ordinary in its log."""
         if self.classify or suspect.sum() < 3 or suspect.all() or np.mean(self.actual < 0) > 0.01:
             return False
-        low, middle, high, top = np.quantile(self.actual, [0.05, 0.5, 0.75, 0.95])
-        if middle <= 0 or top - middle < 1.5 * (middle - low):
+        low, middle, high, top = np.quantile(self.actual[~suspect], [0.05, 0.5, 0.75, 0.95])
+        if middle <= 0 or top - middle < 1.2 * (middle - low):
             return False
-        # The limit is some five standard deviations out, were the target's logarithm normal.
-        limit = np.log(middle) + 7.5 * np.log(high / middle)
-        actual = self.actual[suspect]
-        in_tail = (actual > self.predicted[suspect]) & (actual > high)
-        return bool(np.mean(in_tail & (np.log(np.maximum(actual, middle)) < limit)) >= 0.7)
+        # A linear model of a skewed target predicts zero or less for some rows.
+        floor = max(low, middle / 10)
+        ratios = np.log(np.maximum(self.actual, floor) / np.fmax(self.predicted, floor))
+        ordinary = ratios < _LOG_NOISE_LEVELS * np.quantile(np.abs(ratios[~suspect]), 0.68)
+        return bool(np.mean((ordinary & (ratios > 0) & (self.actual > high))[suspect]) >= 0.7)
 
 
 def _predict_all(model: Any, batch: Batch, groups: Ints, n_targets: int) -> np.ndarray:

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from sever._typing import Floats, Mask
+from sever._words import plain, quoted
 from sever.audit._result import Trait
 from sever.audit._sample import Column
-from sever.audit._words import plain, quoted
 
 _MAX_TRAITS = 5
 _MAX_WORDS = 12

@@ -5,14 +5,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
+from sklearn.preprocessing import scale
 
-from sever._typing import Mask
+from sever._typing import Floats, Mask
+from sever._words import count, listed, number, percent, plain, quoted
 from sever.audit._result import Change, Tally
+from sever.audit._sample import Sample
 from sever.audit._target import Target
-from sever.audit._words import count, listed, number, percent, plain, quoted
 
 _CHANCE = 0.01
 _MAX_TALLIES = 1000
+# A model is nearly exact if it misses by less than this share of the target's spread.
+_EXACT = 0.002
+_MAX_PARTS = 4
 
 
 def tally(names: Any, suspect: Mask) -> list[Tally]:
@@ -54,30 +59,47 @@ def about_sources(sources: list[Tally], n_rows: int, n_suspects: int) -> list[st
     ]
 
 
-def about_change(change: Change, target: Target) -> str:
+def about_change(change: Change, target: Target, kept: Mask) -> str:
     if target.classify:
         if not change.shift:
             return "Leaving them out changes no kept row's predicted class."
         return (
             f"Leaving them out changes the predicted class of {percent(change.shift)} of kept rows."
         )
-    moved = f"the predicted {plain(target.name)} by {number(change.shift)} on average"
-    miss = f"the model's usual miss of {number(change.error_after)}"
-    if change.shift < 0.1 * change.error_after:
-        return f"They do little harm: leaving them out moves {moved}, against {miss}."
-    return f"They matter: leaving them out moves {moved}, against {miss}."
+    # Beside a near-perfect model's miss any shift looks large, so the target's spread counts too.
+    usual = max(change.error_after, _EXACT * 10 * float(np.std(target.actual[kept])))
+    return (
+        f"They {'do little harm' if change.shift < 0.1 * usual else 'matter'}: leaving them out "
+        f"moves the predicted {plain(target.name)} by {number(change.shift)} on average. "
+        f"The model usually misses by {number(change.error_after)}."
+    )
 
 
-def about_model(target: Target, kept: Mask) -> list[str]:
+def about_model(target: Target, sample: Sample, kept: Mask) -> list[str]:
     """Warn of a model so good or so poor that its misses say little about the rows."""
-    actual, name = target.actual[kept], plain(target.name)
-    guess = pd.Series(actual).mode()[0] if target.classify else np.median(actual)
-    miss, naive_miss = (target.distance(actual, p) for p in (target.predicted[kept], guess))
-    if miss > 0.98 * naive_miss:
+    name, miss = plain(target.name), target.relative_miss(kept)
+    if miss > 0.98:
         return [f"The other columns say little about {name}, so only gross errors can show."]
-    if not target.classify and miss < 0.002 * naive_miss:
-        return [
-            f"The other columns give {name} almost exactly, so even a slight miss stands out. "
-            "If some of them are parts or copies of it, leave those out."
-        ]
-    return []
+    if target.classify or miss > _EXACT:
+        return []
+    parts = _parts_of(target.actual[sample.rows], sample)
+    if not parts:
+        return [f"The other columns give {name} almost exactly, so even a slight miss stands out."]
+    return [
+        f"{name} follows almost exactly from {listed(parts)}, so the other columns go unchecked. "
+        f"To check those, leave out {'that column' if len(parts) == 1 else 'these'}."
+    ]
+
+
+def _parts_of(values: Floats, sample: Sample) -> list[str]:
+    """Name the number columns that add up to these values, if a few of them do."""
+    columns = [c for c in sample.columns if c.kind == "number" and not np.isnan(c.values).any()]
+    if not 0 < 2 * len(columns) < sample.kept.sum():
+        return []
+    X = scale(np.column_stack([column.values[sample.kept] for column in columns]))
+    y = scale(values[sample.kept])
+    weights = np.linalg.lstsq(X, y)[0]
+    used = np.flatnonzero(np.abs(weights) > _EXACT)
+    if len(used) > min(_MAX_PARTS, len(columns) - 1) or np.std(X @ weights - y) > _EXACT:
+        return []
+    return [plain(columns[j].name) for j in used]

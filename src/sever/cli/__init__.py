@@ -5,6 +5,7 @@ they run, so that ``sever --help`` answers at once.
 """
 
 import io
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -38,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Users' text must not stop a run on a terminal that cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A job scheduler's request to stop then unwinds like Ctrl-C, and leaves no draft file behind.
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return command(*bound.args, **bound.kwargs) or 0
@@ -49,6 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
     except (CycloptsError, ValueError) as error:
         return _fail(error)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _fail(message: object, status: int = BAD_INPUT) -> int:

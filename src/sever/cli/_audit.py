@@ -3,6 +3,9 @@
 import json as jsonlib
 from dataclasses import fields
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from sever._files import check_outputs
 from sever.cli._options import Cluster, Data, Learning, Reading, Roles, share
@@ -18,7 +21,7 @@ def audit(
     model: Path | None = None,
     clean: Path | None = None,
     json: bool = False,
-    fail_above: str | None = None,
+    fail_above: Annotated[str | None, Parameter(metavar="SHARE")] = None,
     learning: Learning = Learning(),
     roles: Roles = Roles(),
     reading: Reading = Reading(),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sever._files import check_outputs
-from sever.cli._options import Cluster, Data, Learning, Reading, Roles
+from sever.cli._options import Cluster, ColumnName, Data, Learning, Reading, Roles
 
 
 def fit(
@@ -29,7 +29,7 @@ def fit(
     """
     check_outputs([model], [data])
 
-    from sever.audit._words import count
+    from sever._words import count
     from sever.cli._job import opened
     from sever.cli._terminal import Terminal
     from sever.tables import save_model
@@ -53,7 +53,7 @@ def predict(
     /,
     *,
     out: Path = Path("predictions.csv"),
-    id: str | None = None,
+    id: ColumnName = None,
     reading: Reading = Reading(),
 ) -> None:
     """Predict the target for new rows.

@@ -7,6 +7,7 @@ from cyclopts import Group, Parameter
 
 # A lone hyphen stands for standard input, which a Path could not tell from a file called "./-".
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
+ColumnName = Annotated[str | None, Parameter(metavar="COLUMN")]
 
 
 @Parameter(name="*", group=Group("What to learn", sort_key=1))
@@ -34,13 +35,13 @@ class Learning:
         The same seed gives the same result.
     """
 
-    target: str | None = None
+    target: ColumnName = None
     task: Literal["classification", "regression"] | None = None
     learner: Literal["linear", "svm", "poisson", "forest", "boosting"] = "linear"
     log_target: bool = False
-    ignore: list[str] | None = None
-    type: list[str] | None = None
-    contamination: str = "auto"
+    ignore: Annotated[list[str] | None, Parameter(metavar="COLUMN")] = None
+    type: Annotated[list[str] | None, Parameter(metavar="COLUMN=KIND")] = None
+    contamination: Annotated[str, Parameter(metavar="SHARE")] = "auto"
     seed: int = 0
 
 
@@ -59,9 +60,9 @@ class Roles:
         Holds yes for the rows that must never be suspect, such as controls and reviewed rows.
     """
 
-    id: str | None = None
-    source: str | None = None
-    trusted: str | None = None
+    id: ColumnName = None
+    source: ColumnName = None
+    trusted: ColumnName = None
 
 
 @Parameter(name="*", group=Group("Reading the file (inferred if left out)", sort_key=3))
@@ -85,7 +86,7 @@ class Reading:
         A workbook's sheet: its name or position.
     """
 
-    header: int | None = None
+    header: Annotated[int | None, Parameter(metavar="LINE")] = None
     separator: str | None = None
     decimal: str | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -107,7 +108,7 @@ class Cluster:
     """
 
     workers: int | None = None
-    scheduler: str | None = None
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
 
 def share(text: str, flag: str, below: float) -> float:

@@ -15,11 +15,13 @@ from sklearn.base import clone, is_classifier
 from sever import attacks
 from sever._sklearn import take_rows
 from sever._typing import Ints, Mask
-from sever.audit._words import count, number, percent, plain
+from sever._words import count, number, percent, plain
 from sever.cli._job import Job
 from sever.cli._options import Learning
 from sever.cli._terminal import Terminal
+from sever.learners._extremes import extreme_rows
 from sever.tables import Target
+from sever.tables._errors import on_lines
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)
 
@@ -82,7 +84,7 @@ def run_trials(job: Job, learning: Learning, terminal: Terminal) -> pd.DataFrame
     sever.set_params(estimator=learner)
 
     y = np.asarray(job.data.y)
-    train, test = _split(y, is_classifier(sever), learning.seed)
+    train, test = _split(y, _ordinary_rows(job, terminal), is_classifier(sever), learning.seed)
     sizes = f"Trained on {count(len(train), 'row')}, and measured on {len(test):,} others"
     terminal.note([f"{sizes} that were never attacked."])
     X = features.fit_transform(take_rows(job.data.X, train))
@@ -128,11 +130,22 @@ def verdict(trials: pd.DataFrame, target: Target) -> list[str]:
     return lines
 
 
-def _split(y: np.ndarray, classify: bool, seed: int) -> tuple[Ints, Ints]:
+def _ordinary_rows(job: Job, terminal: Terminal) -> Ints:
+    """Leave out the rows with an absurd number, any one of which would decide every error."""
+    absurd = np.zeros(len(job.data.rows), dtype=bool)
+    for found in map(extreme_rows, (job.data.X, job.data.y)):
+        absurd |= False if found is None else found
+    if absurd.any():
+        lines = on_lines(job.table.lines[job.data.rows[absurd]])
+        terminal.note([f"Left out of the test for an absurd number: {lines}."])
+    return np.flatnonzero(~absurd)
+
+
+def _split(y: np.ndarray, rows: Ints, classify: bool, seed: int) -> tuple[Ints, Ints]:
     """Hold out every fourth row of each class, so that no class is missing from training."""
-    if len(y) < _MIN_ROWS:
-        raise ValueError(f"A stress test needs {_MIN_ROWS} usable rows, and there are {len(y)}.")
-    rows = np.random.default_rng(seed).permutation(len(y))[:_MAX_ROWS]
+    if len(rows) < _MIN_ROWS:
+        raise ValueError(f"A stress test needs {_MIN_ROWS} usable rows, and there are {len(rows)}.")
+    rows = np.random.default_rng(seed).permutation(rows)[:_MAX_ROWS]
     rank = pd.Series(rows).groupby(y[rows] if classify else np.zeros(len(rows))).cumcount()
     is_test = rank.to_numpy() % 4 == 3
     if not is_test.any():

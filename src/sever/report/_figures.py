@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
 from sever._typing import Ints, Mask
+from sever._words import number
 from sever.audit import Audit
 from sever.audit._result import Geometry
-from sever.audit._words import number
 
 KEPT = "#8795a5"
 DEFENDED = "#0072b2"

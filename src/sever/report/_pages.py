@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sever import __version__
+from sever import __version__, _words
 from sever._typing import Ints
-from sever.audit import Audit, Group, _words
+from sever.audit import Audit, Group
 from sever.audit._result import upper_tail_advice
 from sever.report import _figures
 

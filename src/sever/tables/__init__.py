@@ -16,7 +16,7 @@ Each step lists what it inferred in `notes`. Bad input raises `TableError` alone
 
 from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
 from sever.tables._errors import TableError
-from sever.tables._features import Feature, describe_features, make_features
+from sever.tables._features import make_features
 from sever.tables._infer import infer_schema
 from sever.tables._learners import log_unit, make_pipeline
 from sever.tables._model import Model, load_model, save_model
@@ -28,7 +28,6 @@ from sever.tables._write import check_clean_path, write_clean, write_csv
 __all__ = [
     "Column",
     "Dataset",
-    "Feature",
     "Model",
     "Problem",
     "Schema",
@@ -37,7 +36,6 @@ __all__ = [
     "Target",
     "apply_schema",
     "check_clean_path",
-    "describe_features",
     "infer_schema",
     "load_model",
     "log_unit",

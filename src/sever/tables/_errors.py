@@ -53,7 +53,3 @@ def some(items: Sequence[str], limit: int = 5) -> str:
 def on_lines(lines: Sequence[int] | Ints, limit: int = 5) -> str:
     more = f" and {len(lines) - limit:,} more" if len(lines) > limit else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:limit]))}{more}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"

@@ -1,6 +1,5 @@
-"""From typed columns to a matrix, with stock transformers only, and from a feature back."""
+"""From typed columns to a matrix, with stock transformers only."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from sklearn.compose import ColumnTransformer
@@ -12,27 +11,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sever.tables._schema import Schema
 
 MAX_WORDS = 20_000
-
-
-@dataclass(frozen=True)
-class Feature:
-    """What one column of the feature matrix means.
-
-    Attributes
-    ----------
-    column : str
-        The user's column.
-    kind : {"number", "missing", "category", "word"}
-    value : str or None
-        The category or the word.
-    label : str
-        A phrase for a report: ``age``, ``age is missing``, ``city = Oslo``, ``"free" in message``.
-    """
-
-    column: str
-    kind: str
-    value: str | None
-    label: str
 
 
 def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer | StandardScaler:
@@ -61,24 +39,3 @@ def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer |
         words = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True)
         steps.append((f"text{i}", words, column.name))
     return ColumnTransformer(steps, sparse_threshold=0.0 if dense else 0.3)
-
-
-def describe_features(schema: Schema, fitted: Any) -> list[Feature]:
-    """Say what each output column of a fitted `make_features` transformer means, in order."""
-    if schema.sparse_width is not None:
-        return [Feature(f"x{j}", "number", None, f"x{j}") for j in range(schema.sparse_width)]
-
-    source = {column.name: origin for origin, column in schema.inputs()}
-    features: list[Feature] = []
-    for step, transformer, names in fitted.transformers_:
-        if step == "number":
-            gaps = [names[j] for j in transformer["fill"].indicator_.features_]
-            features += (Feature(name, "number", None, name) for name in names)
-            features += (Feature(name, "missing", None, f"{name} is missing") for name in gaps)
-        elif step == "category":
-            for name, levels in zip(names, transformer.categories_, strict=True):
-                features += (Feature(source[name], "category", v, f"{name} = {v}") for v in levels)
-        elif step.startswith("text"):
-            words = transformer.get_feature_names_out()
-            features += (Feature(names, "word", word, f'"{word}" in {names}') for word in words)
-    return features

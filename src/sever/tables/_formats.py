@@ -3,6 +3,7 @@
 import datetime
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -70,6 +71,7 @@ def read_workbook(
             sheets = map(book.get_sheet_by_name, shown)
             name = next((s.name for s in sheets if s.width > 1 and s.height > 1), shown[0])
         grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        _restore_errors(data, name, grid)
 
     rows = ((line, [_cell_text(value) for value in row]) for line, row in enumerate(grid, 1))
     table = build_table(rows, header, expect, "workbook")
@@ -92,6 +94,23 @@ def _check_extent(data: bytes) -> None:
                 if extent:
                     width = sum((c - 64) * 26**k for k, c in enumerate(extent[1][::-1]))
                     check_shape(int(extent[2]), width)
+
+
+def _restore_errors(data: bytes, sheet: str, grid: list[list[Any]]) -> None:
+    """Put back cells such as #DIV/0!, which the fast parser gives as empty."""
+    if not data.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        if not any(b' t="e"' in archive.read(name) for name in sheets):
+            return
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):  # of styles and extensions that it skips
+        cells = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[sheet]
+        cells.reset_dimensions()
+        for cell in (cell for row in cells.rows for cell in row if cell.data_type == "e"):
+            grid[cell.row - 1][cell.column - 1] = cell.value or ""
 
 
 def _find_sheet(names: list[str], sheet: str | int) -> str:

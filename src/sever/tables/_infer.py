@@ -7,14 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sever._words import count
 from sever.tables import _cells, _dates
-from sever.tables._errors import TableError, count, quote, some
+from sever.tables._errors import TableError, quote, some
 from sever.tables._schema import ABSENT, KINDS, OTHER, TASKS, Column, Schema, Target, class_name
 from sever.tables._table import Table
 
 MAX_CATEGORIES = 200
 MAX_CLASSES = 1000
 
+_FORMULA_ERROR = r"^#[\p{Lu}/0]+[!?]$"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr)$|^unnamed|^__index)|[a-z]I[dD]$")
 
 
@@ -100,7 +102,9 @@ def _kind(table: Table, name: str) -> str:
 
 def _holds_numbers(table: Table, name: str, text: pa.ChunkedArray) -> bool:
     parsed = _cells.parse_numbers(table, name, _cells.decimal_mark(table, name), table.sample)
-    n_read, n_unread = np.isfinite(parsed.values).sum(), parsed.unreadable.sum()
+    # However many formulas failed, their errors are no sign of categories.
+    unread = parsed.unreadable & ~_cells.matches(text, _FORMULA_ERROR)
+    n_read, n_unread = np.isfinite(parsed.values).sum(), unread.sum()
     if n_read == parsed.censored.sum():
         return False
     if n_unread <= 1:

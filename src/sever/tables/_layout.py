@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sever._words import count
 from sever.tables._cells import MISSING, NO_NUMBER
-from sever.tables._errors import TableError, check_shape, count, on_lines, quote
+from sever.tables._errors import TableError, check_shape, on_lines, quote
 from sever.tables._table import Table, name_key, unique_names
 
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells

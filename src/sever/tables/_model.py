@@ -135,6 +135,9 @@ def _build(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         for member in archive.namelist()
         if member.endswith(".f8")
     }
+    # A column that is empty in all the kept rows has no mean and no scale.
+    if not all(np.isfinite(arrays[key]).all() for key in arrays.keys() - {"mean", "scale"}):
+        raise ValueError("a number is missing")
     learner = make_learner(schema, name)
     if name in LINEAR:
         learner = _plain.restore_linear(learner, header["classes"], arrays)

@@ -74,8 +74,6 @@ def restore_linear(learner: Any, classes: list[str], arrays: Arrays) -> Any:
     n_outputs = len(classes) if len(classes) > 2 else 1
     coef = arrays["coef"].reshape(n_outputs, -1)
     intercept = arrays["intercept"].reshape(n_outputs)
-    if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
-        raise ValueError("a coefficient is not a number")
     if classes:
         learner.classes_ = np.array(classes, dtype=object)
         learner.coef_, learner.intercept_ = coef, intercept

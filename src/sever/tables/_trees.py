@@ -5,6 +5,7 @@ import zipfile
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from sever._typing import Ints
 
@@ -31,7 +32,7 @@ def load_trees(data: bytes, expected: type) -> Any:
     if type(learner) is not expected:
         raise ValueError(f"it holds a {type(learner).__name__}")
     # Compiled code follows a tree's pointers unchecked, so a wrong one would crash it or loop.
-    if hasattr(learner, "estimators_"):
+    if issubclass(expected, RandomForestClassifier | RandomForestRegressor):
         learner.n_jobs = None
         for tree in (member.tree_ for member in learner.estimators_):
             if not 0 <= tree.max_depth < tree.node_count == tree.capacity:

@@ -36,7 +36,7 @@ def percent(share: float) -> str:
 
 
 def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
 def plain(text: object, limit: int = 40) -> str:
