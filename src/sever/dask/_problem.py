@@ -69,14 +69,14 @@ class TableProblem(Problem):
         self._scaler, self._sums = self._prepare(np.ones(self.n_samples, dtype=bool))
 
     def solve(self, mask: Mask) -> Fit:
-        return self._sums.describe(self._sums.fit(mask), mask)
+        return self._sums.fit(mask)
 
     def model(self, mask: Mask) -> Any:
         if self._scaler is None or mask.all():
             scaler, learner = self._scaler, copy(super().model(mask))
         else:
             scaler, sums = self._prepare(mask)
-            learner = sums.fit(mask)
+            learner = sums.fit(mask).model
 
         table = self._training.X
         inputs = table.like(np.zeros((1, table.blocks.shape[1])))
