@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sever._typing import Floats, Ints, Mask
-from sever.gradients import Outer, top_directions
+from sever.gradients import Gradients, Outer, top_directions
 from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View
 from sever.strategies._adaptive._reading import Reading
 
@@ -19,14 +19,23 @@ _MAX_OVERLAP = 0.5
 
 @dataclass(frozen=True, eq=False)
 class _Bundle:
-    """The sample's rows of one class that go beyond ``cut`` along a direction of one view."""
+    """The sample's rows of one class that, times ``forces``, pass ``cut`` along a direction."""
 
     view: View
     code: int
+    forces: Floats
     direction: Floats
     cut: float
     rows: Ints
     overlap: float
+
+    def suspects(self, geometry: Geometry) -> Suspects:
+        def rule() -> Mask:
+            whole = geometry.whole(self.view)
+            along = whole.rows.matmat(self.direction[:, None])[:, 0] * self.forces / whole.lengths
+            return (along > self.cut) & (geometry.problem.codes == self.code)
+
+        return Suspects(geometry.members(self.rows, rule), "aligned", self.overlap)
 
 
 def aligned_groups(
@@ -39,7 +48,7 @@ def aligned_groups(
         bundle
         for code in np.unique(geometry.codes)
         for view in (geometry.white, geometry.scaled)
-        for bundle in _bundles(geometry, view, code, in_sample, rng)
+        for bundle in _bundles(geometry, view, code, forces, reading.classifies, rng)
         if MIN_ROWS <= len(bundle.rows) <= largest * len(in_sample)
         and bundle.overlap < _MAX_OVERLAP
     ]
@@ -51,44 +60,69 @@ def aligned_groups(
         if len(found) == _TRIED or taken[bundle.rows].mean() > 0.3:
             continue
         taken[bundle.rows] = True
-
-        def rule(bundle: _Bundle = bundle) -> Mask:
-            whole = geometry.whole(bundle.view)
-            along = whole.rows.matmat(bundle.direction[:, None])[:, 0] * forces / whole.lengths
-            return (along > bundle.cut) & (geometry.problem.codes == bundle.code)
-
-        found.append(Suspects(geometry.members(bundle.rows, rule), "aligned", bundle.overlap))
+        found.append(bundle.suspects(geometry))
     return found
 
 
 def _bundles(
-    geometry: Geometry, view: View, code: int, forces: Floats, rng: np.random.Generator
+    geometry: Geometry,
+    view: View,
+    code: int,
+    forces: Floats,
+    classifies: bool,
+    rng: np.random.Generator,
 ) -> list[_Bundle]:
     rows = np.flatnonzero(geometry.codes == code)
-    if len(rows) < 2 * MIN_ROWS or not forces[rows].any():
+    positions, weights = geometry.sample[rows], geometry.weights[rows]
+    if len(rows) < 2 * MIN_ROWS or not forces[positions].any():
         return []
-    weights = geometry.weights[rows]
-    # At unit length, one far row cannot take a direction for itself.
-    pulls = Outer((forces[rows] / view.lengths[rows])[:, None], view.rows.take(rows))
+    points = view.rows.take(rows)
+
+    def pulls(forces: Floats) -> Gradients:
+        # At unit length, one far row cannot take a direction for itself.
+        return Outer((forces[positions] / view.lengths[rows])[:, None], points)
+
     _, directions = top_directions(
-        pulls, _DIRECTIONS, weights=weights, max_passes=4, random_state=rng
+        pulls(forces), _DIRECTIONS, weights=weights, max_passes=4, random_state=rng
     )
-    along = pulls.matmat(directions)
+    along = pulls(forces).matmat(directions)
     along = np.hstack([along, -along])
     inside = along >= _CUTS[0] * np.partition(along, -3, axis=0)[-3]
-    # Mean shift: turn each direction to its members' mean, and take the members afresh.
-    for share in _CUTS:
-        directions = pulls.rmatmat(inside * weights[:, None])
-        along = pulls.matmat(directions)
-        means = weights @ (along * inside) / np.maximum(weights @ inside, 1e-300)
-        inside = along > share * means
 
     bundles = []
-    for j in np.flatnonzero((means > 0) & (inside.mean(axis=0) < 0.5)):
-        members, others = rows[inside[:, j]], np.sort(along[~inside[:, j], j])
-        overlap = others[-1 - len(members) // 2] / means[j]
-        bundles.append(_Bundle(view, code, directions[:, j], share * means[j], members, overlap))
+    # A classifier that has bent to a group fits some members well. Their position still shows them.
+    for by_position in (False, True)[: 1 + classifies]:
+        if by_position:
+            forces = np.ones_like(forces)
+        directions, along, levels, inside = _mean_shift(pulls(forces), weights, inside, by_position)
+        for j in np.flatnonzero(inside.any(axis=0) & (inside.mean(axis=0) < 0.5)):
+            members, others = rows[inside[:, j]], np.sort(along[~inside[:, j], j])
+            low, high = levels[:, j]
+            overlap = (others[-1 - len(members) // 2] - low) / (high - low)
+            cut = low + _CUTS[-1] * (high - low)
+            bundles.append(_Bundle(view, code, forces, directions[:, j], cut, members, overlap))
     return bundles
+
+
+def _mean_shift(
+    pulls: Gradients, weights: Floats, inside: Mask, centred: bool
+) -> tuple[Floats, Floats, Floats, Mask]:
+    """Turn each direction to its members' mean and take the members afresh, a few times over.
+
+    Returns the directions, the rows' positions along them, the level of the other rows and that
+    of the members, and the members. Each has one column for each column of ``inside``.
+    """
+
+    def shares(chosen: Mask) -> Floats:
+        return chosen * weights[:, None] / np.maximum(weights @ chosen, 1e-300)
+
+    for cut in _CUTS:
+        members, others = shares(inside), centred * shares(~inside)
+        directions = pulls.rmatmat(members - others)
+        along = pulls.matmat(directions)
+        low, high = (along * others).sum(axis=0), (along * members).sum(axis=0)
+        inside = (along > low + cut * (high - low)) & (high > low)
+    return directions, along, np.array([low, high]), inside
 
 
 def _pull(geometry: Geometry, rows: Ints, forces: Floats) -> float:

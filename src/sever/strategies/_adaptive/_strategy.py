@@ -14,7 +14,7 @@ from sever.strategies._adaptive._ledger import Ledger
 from sever.strategies._adaptive._lone import lone_rows
 from sever.strategies._adaptive._reading import Reading, read
 from sever.strategies._adaptive._tight import tight_groups
-from sever.strategies._adaptive._verdict import judge
+from sever.strategies._adaptive._verdict import damages, judge
 from sever.strategies._base import Contamination, Evidence, Progress, Result, Strategy
 from sever.strategies._yardstick import Yardstick
 
@@ -62,6 +62,7 @@ class Adaptive(Strategy):
         settled = True
         for step, some in searches.items():
             settled &= any(not inquiry.try_groups(step, some) for _ in range(self.max_rounds))
+        inquiry.try_trim()
         any(not inquiry.try_rows() for _ in range(_LONE_ROUNDS))
         return inquiry.close(settled)
 
@@ -108,6 +109,24 @@ class _Inquiry:
         self._reading = after if np.array_equal(ledger.kept, rest) else self._read(ledger.kept)
         self._geometry = None
         return True
+
+    def try_trim(self) -> None:
+        ledger, before, kept = self._ledger, self._reading, self._ledger.kept
+        if before.classifies or before.is_blind or ledger.is_full:
+            return
+        after, free = before, kept & ~self._problem.trusted
+        for _ in range(2):
+            cut = np.quantile(after.misfits[kept], 1.02 - self._largest)
+            after = self._read(kept & ~(free & (after.misfits > cut)))
+        for _ in range(3):
+            out = free & (after.misfits > 2.2) & (damages(before, after) > 0.5)
+            if out.sum() < 4 or damages(before, after)[out].mean() < 2:
+                return
+            after = self._read(kept & ~out)
+        suspects = Suspects(np.flatnonzero(out), "broad", 0.5)
+        if verdict := judge(suspects, before, after, self._problem):
+            ledger.remove(verdict[0], after.misfits, verdict[1])
+            self._reading = self._read(ledger.kept)
 
     def try_rows(self) -> bool:
         """Choose the lone rows afresh, and say whether the choice changed."""

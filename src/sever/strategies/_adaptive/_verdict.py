@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sever._typing import Ints
+from sever._typing import Floats, Ints
 from sever.problem import Problem
 from sever.strategies._adaptive._geometry import Suspects
 from sever.strategies._adaptive._reading import Reading
@@ -11,9 +11,16 @@ from sever.strategies._base import Evidence
 _REASONS = {
     "tight": "These rows are nearly copies of one another",
     "far": "These rows lie far outside the range of the others",
+    "broad": "These rows have large errors that bend the model together",
     "aligned": "These rows pull the model in the same direction",
 }
 DEBUG = None
+
+
+def damages(before: Reading, after: Reading) -> Floats:
+    """How far each row that ``after`` was fitted without raises the summed loss of the others."""
+    slopes = before.slopes * (1 if after.classifies else before.unit / after.unit)
+    return slopes * (after.errors - before.errors) / after.unit / 2
 
 
 def judge(
@@ -30,16 +37,15 @@ def judge(
     weights = problem.weights[rows]
     misfits = after.misfits[rows]
     misfit = float(np.median(misfits))
-    shifts = (after.errors[rows] - before.errors[rows]) / after.unit
-    slopes = before.slopes[rows] * (1 if after.classifies else before.unit / after.unit)
-    damage = float(np.average(slopes * shifts, weights=weights)) / 2
+    damage = float(np.average(damages(before, after)[rows], weights=weights))
     share = weights.sum() / problem.weights.sum()
     of_class = weights.sum() / problem.weights[problem.codes == problem.codes[rows[0]]].sum()
 
     if after.classifies and suspects.shape == "tight":
         guilty = misfit > 0 and damage * of_class > 0.001 and of_class > 0.004
     elif after.classifies:
-        guilty = misfit > 0 and damage > 2 and damage * share > 0.005
+        needed = np.exp(7 * suspects.overlap) * (0.7 if misfit > 2 else 1.5 if misfit > 0 else 2)
+        guilty = damage > needed and damage * share > 0.005
     elif suspects.shape == "tight":
         guilty = misfit > 2.5 and share > 0.002
     elif suspects.shape == "far":
@@ -50,7 +56,7 @@ def judge(
         DEBUG(suspects, guilty, misfit, damage, of_class, before, after)
     if not guilty:
         return None
-    if suspects.shape != "tight":
+    if suspects.shape != "tight" and not (after.classifies and suspects.overlap < 0.2):
         rows = rows[misfits > (-1 if after.classifies else 2)]
     contradicted = "their label" if after.classifies else "them"
     reason = f"{_REASONS[suspects.shape]}, and a model fitted without them contradicts {contradicted}."
