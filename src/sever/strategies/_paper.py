@@ -91,12 +91,19 @@ class _RobustlyCentred:
         # Only one linear map with an intercept is the same model after its inputs are shifted.
         if fit.gradients.shape[1] != deltas.shape[1] * (features.shape[1] + 1):
             return self._score(fit, weights, rng)
-        if features is not self._features:
+        if not self._has_seen(features):
             self._features, self._centre = features, self._robust_mean(features, rng)
         moved = Fit.from_deltas(fit.model, Centred(features, self._centre), deltas)
         return self._score(
             replace(fit, gradients=moved.gradients, features=moved.features), weights, rng
         )
+
+    def _has_seen(self, features: Gradients) -> bool:
+        """Whether these are the last round's features, which a refit may have wrapped anew."""
+        seen, weights = self._features, self._problem.weights
+        if seen is None or seen is features:
+            return seen is features
+        return np.array_equal(seen.mean(weights), features.mean(weights))
 
     def _robust_mean(self, features: Gradients, rng: np.random.Generator) -> Floats:
         rows = MeanProblem(features, self._problem.weights, self._problem.trusted)
