@@ -55,7 +55,11 @@ def _level(deviations: Floats) -> float:
     nonzero = deviations[deviations > 0]
     if not nonzero.size:
         return np.inf
-    return float(max(np.quantile(deviations, 0.8), np.quantile(nonzero, 0.1)))
+    # An indicator's value is ordinary, however small the other deviations are.
+    values, counts = np.unique(nonzero, return_counts=True)
+    repeated = values[counts.argmax()] / 3 if counts.max() > len(nonzero) / 5 else 0
+    usual = np.quantile(deviations, 0.8)
+    return float(max(usual, np.quantile(nonzero, 0.1), repeated * (np.median(deviations) == 0)))
 
 
 def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | None:

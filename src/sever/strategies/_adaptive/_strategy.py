@@ -14,7 +14,7 @@ from sever.strategies._adaptive._ledger import Ledger
 from sever.strategies._adaptive._lone import lone_rows
 from sever.strategies._adaptive._reading import Reading, read
 from sever.strategies._adaptive._tight import tight_groups
-from sever.strategies._adaptive._verdict import damages, judge
+from sever.strategies._adaptive._verdict import Verdict, damages, judge
 from sever.strategies._base import Contamination, Evidence, Progress, Result, Strategy
 from sever.strategies._yardstick import Yardstick
 
@@ -24,6 +24,7 @@ Search = Callable[[Geometry, Reading, float], list[Suspects]]
 _LARGEST_GROUP = 0.2
 _HELD_OUT = 0.25
 _LONE_ROUNDS = 3
+GROW, PROMISE, REL, GS = 2, 0.2, 0.5, 0.5
 
 
 class Adaptive(Strategy):
@@ -62,8 +63,9 @@ class Adaptive(Strategy):
         settled = True
         for step, some in searches.items():
             settled &= any(not inquiry.try_groups(step, some) for _ in range(self.max_rounds))
-        inquiry.try_trim()
         any(not inquiry.try_rows() for _ in range(_LONE_ROUNDS))
+        if inquiry.try_trim():
+            any(not inquiry.try_rows() for _ in range(_LONE_ROUNDS))
         return inquiry.close(settled)
 
 
@@ -96,19 +98,37 @@ class _Inquiry:
         self._geometry = self._geometry or Geometry(before.fit, problem, kept, self._rng)
         found = [s for search in searches for s in search(self._geometry, before, self._largest)]
         tried, rest = self._shortlist(found)
-        if tried:
+        verdicts: list[Verdict] = []
+        for growth in range(1 + GROW):
+            if not tried:
+                break
             after = self._read(rest)
-            for suspects in tried:
-                if verdict := judge(suspects, before, after, problem):
-                    ledger.remove(verdict[0], after.misfits, verdict[1])
-                else:
-                    self._acquitted.append(suspects)
+            verdicts = [judge(suspects, before, after, problem) for suspects in tried]
+            best = max(verdict.strength for verdict in verdicts)
+            if best > 1 or growth == GROW:
+                break
+            self._acquitted += tried
+            grown = [self._grow(v.suspects, before, after) for v in verdicts if v.strength > PROMISE and v.suspects.shape == "aligned"]
+            tried, rest = self._shortlist(grown)
+        for verdict in verdicts:
+            if verdict.strength > max(1, min(best * REL, 5)):
+                ledger.remove(verdict.rows, after.misfits, verdict.evidence)
+            elif verdict.strength <= 1:
+                self._acquitted.append(verdict.suspects)
         ledger.log(step)
         if np.array_equal(ledger.kept, kept):
             return False
         self._reading = after if np.array_equal(ledger.kept, rest) else self._read(ledger.kept)
         self._geometry = None
         return True
+
+    def _grow(self, suspects, before, after):
+        rows, codes = suspects.rows, self._problem.codes
+        sign = 1 if after.classifies else np.sign(np.median(after.errors[rows]))
+        shifts = sign * (after.errors - before.errors)
+        like = (shifts > GS * np.median(shifts[rows])) & (sign * after.errors / after.unit > (0 if after.classifies else 2))
+        like &= self._ledger.kept & (codes == codes[rows[0]])
+        return Suspects(np.union1d(rows, np.flatnonzero(like)), suspects.shape, suspects.overlap)
 
     def try_trim(self) -> None:
         ledger, before, kept = self._ledger, self._reading, self._ledger.kept
@@ -124,9 +144,11 @@ class _Inquiry:
                 return
             after = self._read(kept & ~out)
         suspects = Suspects(np.flatnonzero(out), "broad", 0.5)
-        if verdict := judge(suspects, before, after, self._problem):
-            ledger.remove(verdict[0], after.misfits, verdict[1])
+        verdict = judge(suspects, before, after, self._problem)
+        if verdict.strength > 1:
+            ledger.remove(verdict.rows, after.misfits, verdict.evidence)
             self._reading = self._read(ledger.kept)
+            return True
 
     def try_rows(self) -> bool:
         """Choose the lone rows afresh, and say whether the choice changed."""
