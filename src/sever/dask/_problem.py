@@ -14,7 +14,7 @@ from sever._sklearn import routing_enabled, take_params
 from sever._typing import Floats, Ints, Mask
 from sever.dask._collections import Table
 from sever.learners._sums import SumsLearner, obstacle
-from sever.learners._training import Training, _routed
+from sever.learners._training import Training, routed_params
 from sever.problem import Fit, Problem
 
 
@@ -34,7 +34,8 @@ class TableTraining(Training):
             return self.params.get("sample_weight")
         name = self.estimator.steps[step][0]
         if routing_enabled():
-            return _routed(self.estimator, self, name).get("sample_weight")
+            method = "fit" if step == -1 else "fit_transform"
+            return routed_params(self.estimator, self, name, method).get("sample_weight")
         return self.params.get(f"{name}__sample_weight")
 
 

@@ -77,7 +77,7 @@ def unwrap(fitted: Any, training: Training) -> tuple[Any, Training]:
     if hasattr(fitted, "best_estimator_"):
         params = {key: value for key, value in training.params.items() if key != "groups"}
         if routing_enabled():
-            params = _routed(fitted, training, "estimator")
+            params = routed_params(fitted, training, "estimator")
         return _descend(fitted.best_estimator_, training, params=params)
     if hasattr(fitted, "cv_results_") and getattr(fitted, "refit", True) is False:
         raise ValueError(f"{type(fitted).__name__} has no model to score with. Set refit=True.")
@@ -88,10 +88,13 @@ def _descend(inner: Any, training: Training, **changes: Any) -> tuple[Any, Train
     return unwrap(inner, replace(training, estimator=clone(inner), **changes))
 
 
-def _routed(fitted: Any, training: Training, child: str) -> dict[str, Any]:
+def routed_params(
+    wrapper: Any, training: Training, child: str, method: str = "fit"
+) -> dict[str, Any]:
+    """The fit parameters that metadata routing takes to a method of one of a wrapper's parts."""
     if not training.params:
         return {}
-    return dict(process_routing(fitted, "fit", **training.params)[child]["fit"])
+    return dict(process_routing(wrapper, "fit", **training.params)[child][method])
 
 
 @unwrap.register(TransformedTargetRegressor)
@@ -99,7 +102,7 @@ def _unwrap_target(fitted: TransformedTargetRegressor, training: Training) -> tu
     y = np.array(training.y, dtype=np.float64)
     transformed = np.asarray(fitted.transformer_.transform(y.reshape(len(y), -1)))
     y = transformed.ravel() if y.ndim == 1 and transformed.size == len(y) else transformed
-    params = _routed(fitted, training, "regressor") if routing_enabled() else training.params
+    params = routed_params(fitted, training, "regressor") if routing_enabled() else training.params
     return _descend(fitted.regressor_, training, y=y, params=params)
 
 
@@ -108,7 +111,7 @@ def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Trainin
     name, last = fitted.steps[-1]
     X = fitted[:-1].transform(training.protected().X) if len(fitted) > 1 else training.X
     if routing_enabled():
-        params = _routed(fitted, training, name)
+        params = routed_params(fitted, training, name)
     else:
         prefix = f"{name}__"
         params = {
