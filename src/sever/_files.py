@@ -45,9 +45,14 @@ def atomic_write(path: PathLike, mode: Literal["w", "wb"] = "w") -> Iterator[IO[
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Raise FileExistsError if an output is an input, under any name, or another output.
+    """Refuse, before any long work, an output that is an input, another output or unwritable.
 
-    Entries that are None are skipped, and the input "-" is whatever standard input reads.
+    Files are compared under any name. Entries that are None are skipped, and the input "-" is
+    whatever standard input reads.
+
+    Raises
+    ------
+    OSError
     """
     sources = [_identity(0 if path == "-" else path) for path in inputs if path is not None]
     seen = set()
@@ -59,6 +64,21 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         if Path(path).resolve() in seen:
             raise FileExistsError(f"{path} is named for two outputs; give each its own name.")
         seen.add(Path(path).resolve())
+        _check_writable(Path(path))
+
+
+def _check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; name a file for the output.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(f"{path} is read-only; choose another name for the output.")
+    if path.exists() and not path.is_file():
+        return
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is not a folder; choose another place for the output.")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder} is read-only; choose another place for the output.")
 
 
 def _identity(file: PathLike | int) -> tuple[int, int] | None:

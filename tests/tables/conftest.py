@@ -1,3 +1,6 @@
+import time
+from pathlib import Path
+
 import pytest
 
 from sever.tables import apply_schema, infer_schema, read_table
@@ -26,3 +29,23 @@ def column(read):
         return schema, apply_schema(schema, table)
 
     return column
+
+
+@pytest.fixture(scope="module")
+def capped():
+    """Let a fuzzed parser have two more GiB and two more minutes of CPU, and no more."""
+    status = Path("/proc/self/statm")
+    if not status.exists():
+        yield
+        return
+    import resource
+
+    size = int(status.read_text().split()[0]) * resource.getpagesize()
+    caps = {resource.RLIMIT_AS: size + 2**31, resource.RLIMIT_CPU: int(time.process_time()) + 120}
+    before = {kind: resource.getrlimit(kind) for kind in caps}
+    for kind, cap in caps.items():
+        if before[kind][0] == resource.RLIM_INFINITY:
+            resource.setrlimit(kind, (cap, before[kind][1]))
+    yield
+    for kind, limits in before.items():
+        resource.setrlimit(kind, limits)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from sever.tables import TableError, apply_schema, infer_schema, make_features, read_table
 
+pytestmark = pytest.mark.usefixtures("capped")
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
 TOKENS = ["", "1", "2.5", "1,234", "<3", "1e999", "NA", "a", "B", "x y z w", '"', "\0", "\ufeff"]

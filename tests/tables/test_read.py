@@ -156,6 +156,18 @@ def test_workbook_rows_and_sheets(read):
         read(file.getvalue(), sheet="x")
 
 
+def test_a_failed_formula_is_reported_and_not_taken_for_an_empty_cell(read):
+    book = openpyxl.Workbook()
+    book.active["B2"], book.active["C2"] = "x", "y"
+    for i, x in enumerate([1.5, "#DIV/0!", None, 4.5, "#REF!", "#VALUE!"]):
+        book.active.append([None, x, i / 2])
+    book.save(file := io.BytesIO())
+    table = read(file.getvalue())
+    (problem,) = apply_schema(infer_schema(table, "y"), table).problems
+    assert (problem.kind, problem.example) == ("unreadable", "#DIV/0!")
+    assert list(problem.lines) == [4, 7, 8]
+
+
 def test_parquet_keeps_its_types(read):
     days = pd.date_range("1970-01-02", periods=4, tz="UTC")
     frame = pd.DataFrame({"x": [1.234, None, 2, 3], "t": days, "y": [True, False] * 2})

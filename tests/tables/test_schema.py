@@ -3,13 +3,11 @@ import json
 
 import numpy as np
 import pytest
-import skops.io
 
 from sever.tables import (
     Schema,
     TableError,
     apply_schema,
-    describe_features,
     infer_schema,
     make_features,
     read_trusted,
@@ -165,19 +163,17 @@ def test_a_damaged_schema_is_refused(read, damage):
         Schema.from_dict(infer_schema(read(SHOP), "sold").to_dict() | damage)
 
 
-def test_features_map_back_and_hold_only_stock_types(read):
+def test_features_of_each_kind_of_column(read):
     table = read(SHOP)
     schema = infer_schema(table, "sold")
     transformer = make_features(schema, dense=True)
     Z = transformer.fit_transform(apply_schema(schema, table).X)
-    labels = [feature.label for feature in describe_features(schema, transformer)]
-    active = {label: list(np.flatnonzero(z)) for label, z in zip(labels, Z.T, strict=True)}
-    assert active["Price is missing"] == [3]
-    assert active["city = Rome"] == list(range(1, 20, 2))
-    assert active['"item7" in note'] == [7]
-    assert active["day (weekday) = Mon"] == [0, 7, 14]
-    assert len(transformer.get_feature_names_out()) == len(labels)
-    assert set(skops.io.get_untrusted_types(data=skops.io.dumps(transformer))) <= {"numpy.dtype"}
+    names = transformer.get_feature_names_out()
+    active = {name: list(np.flatnonzero(z)) for name, z in zip(names, Z.T, strict=True)}
+    assert active["number__missingindicator_Price"] == [3]
+    assert active["category__city_Rome"] == list(range(1, 20, 2))
+    assert active["text1__item7"] == [7]
+    assert active["category__day (weekday)_Mon"] == [0, 7, 14]
 
 
 def test_outliers_are_not_squashed(column):

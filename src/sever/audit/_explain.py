@@ -172,7 +172,7 @@ def _groups(
                 _odd_cells=odd_cells,
             )
         )
-    return groups
+    return sorted(groups, key=lambda group: -group.size)
 
 
 def _absurd(cells: set[tuple[int, str]]) -> str:

@@ -154,6 +154,7 @@ class Audit:
     remarks : list of str
         What else a reader should know first.
     suspect_groups : list of Group
+        The largest first.
     suspect : ndarray of bool
         One entry per row, by position, as are the next two.
     scores : ndarray of float

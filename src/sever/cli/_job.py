@@ -80,6 +80,8 @@ class Job:
         bound: Any = learning.contamination
         if bound != "auto":
             bound = share(bound, "--contamination", below=0.5)
+        if not bound:
+            raise ValueError("--contamination 0 would let no row go; give a share such as 5%.")
         classify = self.schema.target.task == "classification"
         return (SeverClassifier if classify else SeverRegressor)(
             self._pipeline(learning),
