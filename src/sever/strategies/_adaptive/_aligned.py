@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sever._typing import Floats, Ints, Mask
-from sever.gradients import Gradients, Outer, top_directions
+from sever.gradients import Centred, Gradients, Outer, top_directions
 from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View
 from sever.strategies._adaptive._reading import Reading
 
@@ -15,6 +15,7 @@ _TRIED = 4
 _CUTS = (0.7, 0.7, 0.5)
 _MAX_FORCE = 5.0
 _MAX_OVERLAP = 0.5
+PB, APART, NA = 4, 0.15, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +53,20 @@ def aligned_groups(
         if MIN_ROWS <= len(bundle.rows) <= largest * len(in_sample)
         and bundle.overlap < _MAX_OVERLAP
     ]
-    bundles.sort(key=lambda b: -_pull(geometry, b.rows, in_sample) * (1 - b.overlap) ** 2)
+    by_pull = sorted(
+        bundles, key=lambda b: -_pull(geometry, b.rows, in_sample) * np.exp(-PB * b.overlap)
+    )
+    apart = [b for b in bundles if b.overlap < APART and reading.classifies]
+    apart.sort(key=lambda b: -len(b.rows) * np.exp(-11 * b.overlap))
 
     found: list[Suspects] = []
     taken = np.zeros(len(in_sample), dtype=bool)
-    for bundle in bundles:
-        if len(found) == _TRIED or taken[bundle.rows].mean() > 0.3:
-            continue
-        taken[bundle.rows] = True
-        found.append(bundle.suspects(geometry))
+    for ranked, room in ((apart, NA), (by_pull, _TRIED)):
+        room += len(found)
+        for bundle in ranked:
+            if len(found) < room and taken[bundle.rows].mean() <= 0.3:
+                taken[bundle.rows] = True
+                found.append(bundle.suspects(geometry))
     return found
 
 
@@ -74,7 +80,7 @@ def _bundles(
 ) -> list[_Bundle]:
     rows = np.flatnonzero(geometry.codes == code)
     positions, weights = geometry.sample[rows], geometry.weights[rows]
-    if len(rows) < 2 * MIN_ROWS or not forces[positions].any():
+    if len(rows) < 2 * MIN_ROWS:
         return []
     points = view.rows.take(rows)
 
@@ -82,18 +88,21 @@ def _bundles(
         # At unit length, one far row cannot take a direction for itself.
         return Outer((forces[positions] / view.lengths[rows])[:, None], points)
 
-    _, directions = top_directions(
-        pulls(forces), _DIRECTIONS, weights=weights, max_passes=4, random_state=rng
-    )
-    along = pulls(forces).matmat(directions)
-    along = np.hstack([along, -along])
-    inside = along >= _CUTS[0] * np.partition(along, -3, axis=0)[-3]
+    def extremes(rows: Gradients) -> Mask:
+        _, directions = top_directions(
+            rows, _DIRECTIONS, weights=weights, max_passes=4, random_state=rng
+        )
+        along = rows.matmat(directions)
+        along = np.hstack([along, -along])
+        return along >= _CUTS[0] * np.partition(along, -3, axis=0)[-3]
 
+    inside = extremes(pulls(forces))
     bundles = []
     # A classifier that has bent to a group fits some members well. Their position still shows them.
     for by_position in (False, True)[: 1 + classifies]:
         if by_position:
             forces = np.ones_like(forces)
+            inside = np.hstack([inside, extremes(Centred(pulls(forces), pulls(forces).mean(weights)))])
         directions, along, levels, inside = _mean_shift(pulls(forces), weights, inside, by_position)
         for j in np.flatnonzero(inside.any(axis=0) & (inside.mean(axis=0) < 0.5)):
             members, others = rows[inside[:, j]], np.sort(along[~inside[:, j], j])

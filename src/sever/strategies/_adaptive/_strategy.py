@@ -128,7 +128,10 @@ class _Inquiry:
         shifts = sign * (after.errors - before.errors)
         like = (shifts > GS * np.median(shifts[rows])) & (sign * after.errors / after.unit > (0 if after.classifies else 2))
         like &= self._ledger.kept & (codes == codes[rows[0]])
-        return Suspects(np.union1d(rows, np.flatnonzero(like)), suspects.shape, suspects.overlap)
+        like[rows] = True
+        others = np.sort(shifts[self._ledger.kept & (codes == codes[rows[0]]) & ~like])
+        overlap = others[max(len(others) - 1 - like.sum() // 2, 0)] / shifts[like].mean()
+        return Suspects(np.flatnonzero(like), suspects.shape, max(overlap, suspects.overlap))
 
     def try_trim(self) -> None:
         ledger, before, kept = self._ledger, self._reading, self._ledger.kept

@@ -17,7 +17,7 @@ _REASONS = {
     "broad": "These rows have large errors that bend the model together",
 }
 DEBUG = None
-A, B = 0.1, 5.5
+A, B, ZZ = 0.1, 5.5, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
     share = weights.sum() / problem.weights[problem.codes == problem.codes[rows[0]]].sum()
 
     if after.classifies:
-        strength = _against_labels(suspects, misfit, damage, share)
+        strength = _against_labels(suspects, misfit, damage, share if suspects.shape == 'tight' else 2 * weights.sum() / problem.weights.sum())
         if suspects.shape != "tight" and suspects.overlap > 0.2:
             rows = rows[misfits > -1]
     else:
@@ -79,7 +79,7 @@ def _against_labels(suspects: Suspects, misfit: float, damage: float, share: flo
     if suspects.shape == "tight":
         return (misfit > 0) * damage * max(share**2 / 1e-4, 0.1)
     # Honest groups of hard rows do less damage the larger they are, and fade into the other rows.
-    return damage * np.sqrt(share) / (A * np.exp(B * max(suspects.overlap, 0)) * (1 if misfit > 0 else 1.5))
+    return max(1, misfit / ZZ) * damage * np.sqrt(share) / (A * np.exp(B * max(suspects.overlap, 0)) * (1 if misfit > 0 else 1.5))
 
 
 def _against_targets(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
