@@ -13,6 +13,8 @@ from sever import SeverClassifier, SeverRegressor
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 ESTIMATORS = [
+    SeverRegressor(),
+    SeverClassifier(),
     SeverRegressor(Ridge(), strategy="paper", contamination=0.02),
     SeverClassifier(LinearSVC(), strategy="paper", contamination=0.02),
 ]
