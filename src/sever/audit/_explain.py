@@ -10,22 +10,19 @@ import pandas as pd
 
 from sever._sklearn import take_rows
 from sever._typing import Floats, Ints, Mask
-from sever._words import date, listed, number, plain, quoted
+from sever._words import number, plain, quoted
 from sever.audit import _verdict
 from sever.audit._batch import Batch, describe_rows
 from sever.audit._change import measure_change
-from sever.audit._result import Audit, Geometry, Group
-from sever.audit._sample import Column, Sample
+from sever.audit._groups import Exhibits
+from sever.audit._result import Audit, Geometry
+from sever.audit._sample import Sample
 from sever.audit._target import Target
-from sever.audit._traits import find_traits, odd_values, repeated_rows
 from sever.gradients import Centred, top_directions
 from sever.learners._training import Training, unwrap
 from sever.strategies import Evidence
-from sever.strategies._base import highest
 from sever.strategies._yardstick import Yardstick
 
-_EXAMPLES = 8
-_EXAMPLE_COLUMNS = 6
 _DIRECTIONS = 8
 _MAX_PARAMETERS = 2_000_000
 _MAX_CONFUSIONS = 6
@@ -95,13 +92,8 @@ class _Findings:
 
 def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, before: Any) -> Audit:
     suspect = found.groups >= 0
-    examples = {
-        int(group): highest(found.scores, found.groups == group, _EXAMPLES)
-        for group in np.unique(found.groups[suspect])
-    }
-    shown = np.concatenate([np.zeros(0, dtype=int), *examples.values()])
-    sample = Sample(batch, found.groups, shown)
-    groups = _groups(sample, target, found, examples) if examples else []
+    exhibits = Exhibits(batch, target, found.scores, found.groups)
+    sample, groups = exhibits.sample, exhibits.suspect_groups(found.evidence)
     sources = [] if batch.source is None else _verdict.tally(batch.source, suspect)
     remarks = _verdict.about_sources(sources, len(suspect), int(suspect.sum()))
     change = None
@@ -131,6 +123,8 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
         _target=target.name,
         _actual=target.actual,
         _predicted=target.predicted,
+        _close_calls=exhibits.examples(-1),
+        _odd_cells=exhibits.odd_cells,
         _screened=found.screened,
         _classes=_verdict.tally(target.actual, suspect) if target.classify else [],
         _sources=sources,
@@ -138,52 +132,6 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
         _geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),
         _upper_tail=in_tail and _fits_raw_target(estimator, sample, y),
     )
-
-
-def _groups(
-    sample: Sample, target: Target, found: _Findings, examples: dict[int, Ints]
-) -> list[Group]:
-    columns = list(sample.columns)
-    copies = repeated_rows(columns) if sample.is_whole else None
-    if not target.classify:
-        columns.append(Column(target.name, "number", target.actual[sample.rows]))
-    odd = {column.name: odd_values(column, sample.kept) for column in columns}
-    groups = []
-    for group, rows in examples.items():
-        traits = find_traits(columns, sample.groups == group, sample.kept, copies)
-        local = sample.rows.searchsorted(rows)
-        named = {trait.column for trait in traits}
-        telling = sorted(
-            sample.columns, key=lambda c: (-odd[c.name][local].sum(), c.name not in named)
-        )
-        cells = {column.name: _cells(column, local) for column in telling[:_EXAMPLE_COLUMNS]}
-        odd_cells = {(int(row), name) for name in odd for row in rows[odd[name][local]]}
-        members, why = found.groups == group, found.evidence[group]
-        groups.append(
-            Group(
-                number=group,
-                size=int(members.sum()),
-                kind=why.kind,
-                reason=why.reason,
-                figures=why.figures,
-                pull=_absurd(odd_cells) if why.kind == "extreme" else target.pull(members),
-                traits=traits,
-                examples=pd.DataFrame(cells, index=rows),
-                _odd_cells=odd_cells,
-            )
-        )
-    return sorted(groups, key=lambda group: -group.size)
-
-
-def _absurd(cells: set[tuple[int, str]]) -> str:
-    names = sorted({plain(name) for _, name in cells})[:3]
-    where = f"Look at {listed(names)}. " if names else ""
-    return f"{where}One such number can outweigh all the other rows."
-
-
-def _cells(column: Column, rows: Ints) -> Any:
-    values = column.values[rows]
-    return [None if np.isnan(v) else date(v) for v in values] if column.kind == "date" else values
 
 
 def _fits_raw_target(estimator: Any, sample: Sample, y: np.ndarray) -> bool:

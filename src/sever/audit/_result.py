@@ -70,7 +70,6 @@ class Group:
     pull: str
     traits: list[Trait]
     examples: pd.DataFrame = field(repr=False)
-    _odd_cells: set[tuple[int, str]] = field(repr=False)
 
     @property
     def title(self) -> str:
@@ -172,6 +171,8 @@ class Audit:
     _target: str
     _actual: np.ndarray
     _predicted: np.ndarray
+    _close_calls: pd.DataFrame
+    _odd_cells: set[tuple[int, str]]
     _screened: bool
     _classes: list[Tally]
     _sources: list[Tally]

@@ -87,7 +87,7 @@ def about_model(target: Target, sample: Sample, kept: Mask) -> list[str]:
         return [f"The other columns give {name} almost exactly, so even a slight miss stands out."]
     return [
         f"{name} follows almost exactly from {listed(parts)}, so the other columns go unchecked. "
-        f"To check those, leave out {'that column' if len(parts) == 1 else 'these'}."
+        f"To check them, leave out {listed(parts)}."
     ]
 
 

@@ -50,6 +50,7 @@ def demo(*, out: Path = Path("sever-demo"), seed: int = 0) -> None:
     X_bad, y_bad, planted = ridge_attack(X, y, SHARE, alpha=1.5, random_state=seed)
     table = X_bad.round(dict(_COLUMNS.values()))
     table[TARGET], table["origin"] = y_bad.round(), np.where(planted, "planted", "study")
+    table = table.convert_dtypes()
     data, report, rows = (out / name for name in ("patients.csv", "report.html", "rows.csv"))
     write_csv(table, data)
 

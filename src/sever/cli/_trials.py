@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from sever import attacks
 from sever._sklearn import take_rows
 from sever._typing import Ints, Mask
-from sever._words import count, number, percent, plain
+from sever._words import count, number, plain
 from sever.cli._job import Job
 from sever.cli._options import Learning
 from sever.cli._terminal import Terminal
@@ -112,7 +112,7 @@ def run_trials(job: Job, learning: Learning, terminal: Terminal) -> pd.DataFrame
 def verdict(trials: pd.DataFrame, target: Target) -> list[str]:
     """Say how bad it gets, and what the defence costs when nothing is planted."""
     classify = target.task == "classification"
-    spell = percent if classify else number
+    spell = "{:.1%}".format if classify else number
     unharmed = trials.iloc[0]
     worst = trials[["undefended", "defended"]].max()
     what = "share misclassified" if classify else f"average miss in {plain(target.name)}"

@@ -25,6 +25,7 @@ GROUPS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#5b4a99")
 
 _MAX_KEPT_POINTS = 1200
 _MAX_GROUP_POINTS = 200
+_OUTERMOST = 20
 _BINS = 36
 
 
@@ -59,7 +60,11 @@ def top_two_directions(geometry: Geometry, groups: Ints) -> Markup:
     rng = np.random.default_rng(0)
     for rows, label, shade in _series(groups[geometry.rows]):
         limit, size = (_MAX_KEPT_POINTS, 3) if shade == KEPT else (_MAX_GROUP_POINTS, 4.5)
-        x, y = rng.permutation(geometry.points[rows])[:limit].T
+        points = rng.permutation(geometry.points[rows])
+        # The few rows that set the directions must be among those drawn.
+        is_drawn = np.arange(len(points)) < limit
+        is_drawn[np.argsort(np.hypot(*points.T))[-_OUTERMOST:]] = True
+        x, y = points[is_drawn].T
         axes.plot(x, y, "o", ms=size, mew=0, color=shade, alpha=0.65, label=label)
     axes.set(xticks=[], yticks=[])
     return _svg(axes, "The rows on the top two gradient directions")

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sever import __version__, _words
 from sever._typing import Ints
-from sever.audit import Audit, Group
+from sever.audit import Audit
 from sever.audit._result import upper_tail_advice
 from sever.report import _figures
 
@@ -55,7 +55,8 @@ def audit_page(audit: Audit, origin: Origin | None = None) -> str:
         audit=audit,
         origin=origin,
         advice=advice if audit._upper_tail else None,
-        groups=[(group, _examples(audit, group, origin)) for group in audit.suspect_groups],
+        groups=[(g, _columns(audit, g.examples, origin)) for g in audit.suspect_groups],
+        close_calls=None if audit.suspect.all() else _columns(audit, audit._close_calls, origin),
         target=audit._target,
         screened=audit._screened,
         classes=audit._classes,
@@ -81,9 +82,11 @@ def stress_page(
     )
 
 
-def _examples(audit: Audit, group: Group, origin: Origin | None) -> list[tuple[str, list[_Cell]]]:
-    """A group's example rows, column by column."""
-    rows = group.examples.index.to_numpy()
+def _columns(
+    audit: Audit, examples: pd.DataFrame, origin: Origin | None
+) -> list[tuple[str, list[_Cell]]]:
+    """Example rows as they are shown, column by column."""
+    rows = examples.index.to_numpy()
     if origin and origin.labels:
         labels = origin.labels(rows)
     else:
@@ -94,7 +97,7 @@ def _examples(audit: Audit, group: Group, origin: Origin | None) -> list[tuple[s
         texts = spelled.get(name, values)
         is_number = np.asarray(values).dtype.kind in "fiu"
         return name, [
-            _Cell(_text(text), is_number, (row, name) in group._odd_cells)
+            _Cell(_text(text), is_number, (row, name) in audit._odd_cells)
             for row, text in zip(rows, texts, strict=True)
         ]
 
@@ -107,7 +110,7 @@ def _examples(audit: Audit, group: Group, origin: Origin | None) -> list[tuple[s
         rounded("score", audit.scores[rows]),
         column(audit._target, audit._actual[rows]),
         rounded("model expects", audit._predicted[rows]),
-        *(column(str(name), values) for name, values in group.examples.items()),
+        *(column(str(name), values) for name, values in examples.items()),
     ]
 
 
@@ -134,6 +137,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         colour=_figures.colour,
+        fine_percent="{:.1%}".format,
         number=_words.number,
         percent=_words.percent,
         plain=_words.plain,
