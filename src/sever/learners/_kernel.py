@@ -43,7 +43,9 @@ def _features(model: Any, X: Any, kernel: Kernel) -> Matrix:
     landmarks = X[np.argsort(sort_keys(Matrix(X)), kind="stable")[spread]].astype(np.float64)
     values, vectors = np.linalg.eigh(kernel(landmarks, landmarks))
     keep = values > max(1e-10 * values[-1], 0)
-    basis = vectors[:, keep] / np.sqrt(values[keep]) if keep.any() else 0 * vectors[:, :1]
+    # The symmetric root leaves a column per landmark. Along the eigenvectors, rescaling the columns
+    # would whiten them, and give the kernel's finest detail the weight of its main axes.
+    basis = vectors[:, keep] / np.sqrt(values[keep]) @ vectors[:, keep].T
     features = np.empty((n, basis.shape[1]))
     for batch in gen_batches(n, _BATCH):
         features[batch] = kernel(X[batch], landmarks) @ basis
