@@ -1,5 +1,6 @@
 """The scikit-learn face: two meta-estimators that harden any learner."""
 
+import zlib
 from collections.abc import Callable
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Self
@@ -61,7 +62,8 @@ _SHARED_DOC = """
     inlier_mask_ : ndarray of bool
         True for each kept training row, by position.
     outlier_scores_ : ndarray of float
-        A score for every training row; higher is more suspect.
+        A score for every training row; higher is more suspect. With the default strategy it is
+        the row's residual in noise levels, or the log-odds against its label, as in ``screen``.
     outlier_groups_ : ndarray of int
         Each removed row's group, and -1 for kept rows.
     evidence_ : list of Evidence
@@ -85,10 +87,10 @@ def _learner_has(method: str) -> Callable[["_Sever"], bool]:
     return check
 
 
-def _batch(X: Any, y: Any, source: Any) -> "Batch":
-    from sever.audit._batch import Batch
-
-    return Batch(X, y, source)
+def _checksum(y: np.ndarray) -> int:
+    """Enough to tell, nearly always, the training targets from others or from a new order."""
+    values = y[:: max(len(y) // 1000, 1)].ravel()
+    return zlib.crc32(repr((values + 0.0 if y.dtype.kind in "biuf" else values).tolist()).encode())
 
 
 class _Sever(MetaEstimatorMixin, BaseEstimator):
@@ -156,6 +158,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self.gradient_kind_ = result.gradient_kind
         self.termination_condition_ = result.termination_condition
         self._yardstick = result._yardstick
+        self._target_checksum = _checksum(y)
         return self
 
     def predict(self, X: Any, **params: Any) -> Any:
@@ -182,8 +185,14 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         """
         from sever.audit._explain import audit_training
 
-        check_is_fitted(self)
-        batch = _batch(X, y, source)
+        batch = self._batch(X, y, source)
+        n = len(self.inlier_mask_)
+        if len(batch) != n or _checksum(self._check_target(batch.y)) != self._target_checksum:
+            raise ValueError(
+                f"audit explains the {n} rows that the model was fitted on, and these "
+                f"{len(batch)} are not the same. Pass those in their order, or use screen for "
+                "new rows."
+            )
         weights = check_weights(sample_weight, len(batch))
         return audit_training(self, batch, self._learner_params(self._learner(X), weights, {}))
 
@@ -207,10 +216,17 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         """
         from sever.audit._explain import screen_batch
 
-        check_is_fitted(self)
-        batch = _batch(X, y, source)
+        batch = self._batch(X, y, source)
         mask = check_trusted(trusted, len(batch))
         return screen_batch(self.estimator_, self._yardstick, batch, mask)
+
+    def _batch(self, X: Any, y: Any, source: Any) -> "Batch":
+        from sever.audit._batch import Batch
+
+        check_is_fitted(self)
+        batch = Batch(X, y, source)
+        self._check_target(batch.y)
+        return batch
 
     def _delegate(self, method: str, X: Any, **params: Any) -> Any:
         check_is_fitted(self)
@@ -258,8 +274,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         routed = process_routing(self, "fit", sample_weight=weights, **given)
         return {key: value for key, value in routed.estimator.fit.items() if value is not None}
 
-    def _check_data(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
-        """Check what Sever itself relies on. The learner judges the contents of ``X``."""
+    def _check_target(self, y: Any) -> np.ndarray:
         name = type(self).__name__
         if y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
@@ -268,6 +283,11 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         )
         if is_classifier(self) or not get_tags(self).target_tags.multi_output:
             y = column_or_1d(y, warn=True)
+        return y
+
+    def _check_data(self, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+        """Check what Sever itself relies on. The learner judges the contents of ``X``."""
+        y = self._check_target(y)
         if is_classifier(self):
             check_classification_targets(y)
         (X,) = indexable(X)

@@ -176,10 +176,18 @@ def test_a_file_that_unpacks_to_more_than_its_size(files, load):
         load(packed(members(files["linear"]), zipfile.ZIP_DEFLATED))
 
 
-def test_a_function_in_place_of_trees_is_not_loaded(files, load):
-    foreign = skops.io.dumps(FunctionTransformer(print))
-    with pytest.raises(TableError, match="Untrusted"):
-        load(packed(members(files["forest"]) | {"learner.skops": foreign}))
+@pytest.mark.parametrize(
+    ("foreign", "cause"),
+    [
+        (FunctionTransformer(print), "Untrusted"),
+        (FunctionTransformer(), "holds a FunctionTransformer"),
+        (np.random.default_rng(0), "needs numpy.random"),
+    ],
+    ids=["function", "estimator", "generator"],
+)
+def test_nothing_but_trees_is_loaded(files, load, foreign, cause):
+    with pytest.raises(TableError, match=cause):
+        load(packed(members(files["forest"]) | {"learner.skops": skops.io.dumps(foreign)}))
 
 
 @pytest.mark.parametrize("child", [0, 10**6])

@@ -31,11 +31,6 @@ _MAX_CONFUSIONS = 6
 def audit_training(model: Any, batch: Batch, params: dict[str, Any] | None = None) -> Audit:
     """Explain what a fitted Sever estimator removed. ``params`` are those of its learner's fit."""
     groups = model.outlier_groups_
-    if len(batch) != len(groups):
-        raise ValueError(
-            f"audit explains the {len(groups)} rows that the model was fitted on, and X has "
-            f"{len(batch)}. Pass those in their order, or use screen for new rows."
-        )
     remarks = []
     if model.termination_condition_ == "cap":
         remarks.append("Removal stopped at its limit, so more rows may be bad than are shown.")

@@ -37,6 +37,11 @@ class Target:
         names = list(getattr(y, "columns", [getattr(y, "name", None) or "target"]))
         actual = np.asarray(y, dtype=None if classify else np.float64).reshape(len(groups), -1)
         predicted = _predict_all(model, batch, groups, actual.shape[1])
+        if predicted.shape != actual.shape:
+            raise ValueError(
+                f"y has {count(actual.shape[1], 'column')} and the model predicts "
+                f"{predicted.shape[1]}. Give y the columns that it had in fit."
+            )
         output = 0
         if actual.shape[1] > 1 and 0 < np.mean(groups >= 0) < 1:
             misses = np.nan_to_num(np.abs(actual - predicted))

@@ -1,7 +1,10 @@
 """Forests and boosted trees in skops' format, which runs no code when it is loaded."""
 
 import io
+import json
+import re
 import zipfile
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,11 +18,15 @@ _ALLOWED = [
     "sklearn.tree._tree.Tree",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
 ]
+# skops trusts much more by itself, such as random generators, whose set-up can take any time.
+_MODULES = re.compile(r"builtins|numpy|sklearn\.(_loss|ensemble|tree|preprocessing)\.[\w.]+")
 
 
 def dump_trees(learner: Any) -> bytes:
     import skops.io
 
+    learner = copy(learner)
+    vars(learner).pop("_feature_subsample_rng", None)  # only further fitting would use it
     return bytes(skops.io.dumps(learner))
 
 
@@ -27,7 +34,9 @@ def load_trees(data: bytes, expected: type) -> Any:
     """Rebuild a learner of the expected class, or raise."""
     import skops.io
 
-    check_stored(zipfile.ZipFile(io.BytesIO(data)), len(data))
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_stored(archive, len(data))
+        json.loads(archive.read("schema.json"), object_hook=_check_module)
     learner = skops.io.loads(data, trusted=_ALLOWED)
     if type(learner) is not expected:
         raise ValueError(f"it holds a {type(learner).__name__}")
@@ -54,6 +63,11 @@ def check_stored(archive: zipfile.ZipFile, size: int) -> None:
     members = archive.infolist()
     if any(m.compress_type for m in members) or sum(m.file_size for m in members) > size:
         raise ValueError("it was packed again")
+
+
+def _check_module(node: dict[str, Any]) -> None:
+    if not _MODULES.fullmatch(module := node.get("__module__", "builtins")):
+        raise ValueError(f"it needs {module}")
 
 
 def _check_splits(splits: Ints, left: Ints, right: Ints, feature: Ints, n_features: int) -> None:
