@@ -78,8 +78,10 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
 def _against_labels(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
     if suspects.shape == "tight":
         return (misfit > 0) * damage * max(share**2 / 1e-4, 0.1)
+    if misfit < 0 and damage < 2.5:
+        return 0.0
     # Honest groups of hard rows do less damage the larger they are, and fade into the other rows.
-    return max(1, misfit / ZZ) * damage * np.sqrt(share) / (A * np.exp(B * max(suspects.overlap, 0)) * (1 if misfit > 0 else 1.5))
+    return max(1, misfit / ZZ) * damage * np.sqrt(min(share, 0.05)) / (A * np.exp(B * max(suspects.overlap, 0)) * (1 if misfit > 0 else 1.5))
 
 
 def _against_targets(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
