@@ -165,6 +165,11 @@ def test_gradients_are_the_derivatives_of_the_losses(learner, target):
     # New rows, since training rows can sit exactly on a kink.
     model = clone(learner).fit(X[:60], y[:60])
     X, y = X[60:], y[60:]
+    if getattr(model, "loss", None) == "hinge":
+        # The hinge's kink is taken to reach to a margin of 1.02.
+        margins = np.abs(model.decision_function(X)).reshape(len(X), -1)
+        clear = ((margins < 1) | (margins > 1.02)).all(axis=1)
+        X, y = X[clear], y[clear]
     fit = describe(model, X, y)
     numeric = []
     for number, values in enumerate(parameters(model)):

@@ -1,7 +1,7 @@
 """Losses of a model's outputs ``f`` against targets ``y``, entry by entry.
 
 Each returns its values and their derivatives by ``f``. At a kink the derivative is the subgradient
-nearest to zero. Classifiers' targets are -1 and 1.
+nearest to zero, except for the hinge. Classifiers' targets are -1 and 1.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,9 @@ from sever._typing import Floats
 
 Terms: TypeAlias = tuple[Floats, Floats]
 Loss: TypeAlias = Callable[[Floats, Floats], Terms]
+
+# A row within 2% of the hinge's margin counts as on it.
+_KINK_REACH = 1.02
 
 
 def squared(f: Floats, y: Floats) -> Terms:
@@ -41,7 +44,12 @@ def insensitive(f: Floats, y: Floats, width: float, power: int = 1) -> Terms:
 
 def hinge(f: Floats, y: Floats, margin: float = 1.0, power: int = 1) -> Terms:
     """``max(0, margin - y f)**power``"""
-    return _raised(np.maximum(margin - y * f, 0), -y, power)
+    values, slopes = _raised(np.maximum(margin - y * f, 0), -y, power)
+    if power == 1:
+        # Support vectors pull from the kink itself, and a solver leaves them on either side of it.
+        # Planted rows often sit there, and would have no gradient to be found by.
+        slopes = -y * (y * f < _KINK_REACH * margin)
+    return values, slopes
 
 
 def _raised(slack: Floats, direction: Floats, power: int) -> Terms:
