@@ -194,10 +194,28 @@ def test_a_column_is_never_broadcast_against_a_vector(squeezes, shape, problem_o
     np.testing.assert_allclose(fit.deltas, errors.clip(-1, 1))
 
 
-def test_outputs_on_another_scale_than_the_targets_have_the_slope_as_residual(problem_of):
+def test_outputs_on_another_scale_than_the_targets_have_pearsons_residual(problem_of):
     model, X, y = nn.Linear(6, 1).double(), rows()[0], torch.arange(N).double()[:, None]
     fit = problem_of(model, X, y, nn.PoissonNLLLoss()).fit(ALL)
-    np.testing.assert_allclose(fit.residuals, (model(X).exp() - y).detach())
+    means = model(X).exp().detach()
+    np.testing.assert_allclose(fit.residuals, (means - y) / means.sqrt())
+
+
+@pytest.mark.parametrize(
+    ("width", "loss_fn", "encode"),
+    [
+        (3, F.binary_cross_entropy_with_logits, lambda X: (X[:, :3] > 0).double()),
+        (3, F.cross_entropy, lambda X: X[:, :3].softmax(dim=1)),
+        (2, lambda out, y: F.gaussian_nll_loss(out[:, 0], y, out[:, 1].exp()), lambda X: X[:, 0]),
+    ],
+    ids=["several labels", "soft labels", "mean and variance"],
+)
+def test_other_targets_are_described_by_gradients_alone(width, loss_fn, encode, problem_of):
+    model, X = nn.Linear(6, width).double(), rows()[0]
+    fit = problem_of(model, X, encode(X), loss_fn).fit(ALL)
+    assert fit.residuals is None
+    assert fit.logits is None
+    assert fit.gradients.row_squares().all()
 
 
 @pytest.mark.parametrize(
@@ -207,8 +225,10 @@ def test_outputs_on_another_scale_than_the_targets_have_the_slope_as_residual(pr
         (1, nn.Sigmoid(), nn.BCELoss(), lambda y: y.bool()),
         (2, nn.LogSoftmax(1), F.nll_loss, lambda y: y),
         (2, nn.Softmax(1), F.mse_loss, lambda y: F.one_hot(y).float()),
+        (1, nn.Identity(), F.soft_margin_loss, lambda y: 2.0 * y - 1),
+        (2, nn.Identity(), F.cross_entropy, lambda y: 0.8 * F.one_hot(y) + 0.1),
     ],
-    ids=["logit", "probability", "log softmax", "one-hot"],
+    ids=["logit", "probability", "log softmax", "one-hot", "signs", "smoothed"],
 )
 def test_any_classifier_gives_log_odds(width, link, loss_fn, encode, problem_of):
     model, X, y = nn.Sequential(nn.Linear(6, width), link).double(), rows()[0], torch.arange(N) % 2

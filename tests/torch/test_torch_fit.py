@@ -104,7 +104,7 @@ def test_several_inputs_of_uneven_length_in_a_plain_list():
     class Words(nn.Module):
         def __init__(self):
             super().__init__()
-            self.words = nn.Embedding(5, 3)
+            self.words = nn.Embedding(5, 3, padding_idx=0)
             self.out = nn.Linear(3, 1)
 
         def forward(self, text, offset):
@@ -164,6 +164,7 @@ X, LABELS = torch.arange(40.0).view(10, 4), torch.arange(10) % 3
         ({"dataset": TensorDataset(X, 0 * LABELS)}, ValueError, "two classes"),
         ({"layers": "fc"}, ValueError, "a list of names"),
         ({"layers": []}, ValueError, "a list of names"),
+        ({"batch_size": None}, ValueError, "batch_size"),
         ({"contamination": 5}, ValueError, "contamination"),
         ({"strategy": "paper"}, ValueError, "share of bad rows"),
         ({"trusted": [10]}, ValueError, "trusted"),

@@ -38,7 +38,7 @@ def fit(
         and returns it. The default strategy calls it at most four times.
     dataset : torch.utils.data.Dataset
         Gives ``(input, target)`` by position, or several inputs and then the target. Targets that
-        are single integers, or all 0 or 1, or one-hot, are classes.
+        are single integers, all 0 or 1, all -1 or 1, or one-hot (smoothed or not) are classes.
     loss_fn : callable
         ``loss_fn(model(input), target)`` for a batch, such as
         :func:`torch.nn.functional.cross_entropy`. Any reduction will do.

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sever._typing import Floats, Ints
 from sever.torch._operators import to_numpy, widened
-from sever.torch._rows import placed, row_by_row
+from sever.torch._rows import are_binary, are_shares, placed, row_by_row
 
 
 class RowLoss:
@@ -47,10 +47,6 @@ class RowLoss:
             targets = targets.reshape(outputs.shape).to(outputs.dtype)
         return self._function(outputs, targets).reshape(len(targets), -1).sum(dim=1)
 
-    def slopes(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """The derivative of each row's loss by its outputs."""
-        return torch.func.grad(lambda outputs: self(outputs, targets).sum())(outputs)
-
     def logits(self, outputs: Tensor, targets: Tensor, classes: Ints) -> Floats:
         """A score for each of the classes that occur."""
         if outputs.numel() == len(outputs):
@@ -62,13 +58,22 @@ class RowLoss:
             scores = np.log(scores + 1e-30)
         return scores[:, classes]
 
-    def residuals(self, outputs: Tensor, targets: Tensor) -> Floats:
-        """Outputs minus targets where they are comparable, and otherwise the loss's slopes."""
-        if outputs.numel() == targets.numel():
-            perfect = targets.reshape(outputs.shape).to(outputs)
-            if not self(perfect, targets).any():
-                return to_numpy(outputs - perfect).reshape(len(outputs), -1)
-        return to_numpy(self.slopes(outputs, targets)).reshape(len(outputs), -1)
+    def residuals(self, outputs: Tensor, targets: Tensor) -> Floats | None:
+        """Each output's error, if each predicts a quantity.
+
+        Errors in probabilities are mostly near zero, and a strategy that took them for noise would
+        find every hard row extreme.
+        """
+        if outputs.numel() != targets.numel() or are_binary(targets) or are_shares(targets):
+            return None
+        perfect = targets.reshape(outputs.shape).to(outputs)
+        errors = outputs - perfect
+        if self(perfect, targets).any():
+            # The outputs are on another scale, such as log counts. This is Pearson's residual.
+            slopes = torch.func.grad(lambda outputs: self(outputs, targets).sum())
+            curvatures = torch.func.grad(lambda outputs: slopes(outputs).sum())(outputs)
+            errors = slopes(outputs) / curvatures.sqrt()
+        return to_numpy(errors).reshape(len(errors), -1) if errors.isfinite().all() else None
 
 
 def check_classes(classes: Ints, outputs: Tensor) -> None:

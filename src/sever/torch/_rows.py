@@ -55,7 +55,8 @@ class Batches:
     Attributes
     ----------
     labels : ndarray of int or None
-        Each row's class, if the targets are single integers, or 0 and 1, or one-hot.
+        Each row's class, if the targets are single integers, or binary, or probabilities that give
+        one class the majority.
     classes : ndarray of int or None
         The distinct labels, sorted.
     """
@@ -68,6 +69,8 @@ class Batches:
             )
         if not len(dataset):
             raise ValueError("dataset is empty.")
+        if not isinstance(batch_size, int) or batch_size < 1:
+            raise ValueError(f"batch_size must be a positive int, got {batch_size!r}.")
         # Without a generator of its own, each pass would advance PyTorch's global one.
         self._loader = DataLoader(
             dataset, batch_size, collate_fn=collate_fn, generator=torch.Generator()
@@ -93,10 +96,23 @@ class Batches:
             yield tuple(batch[:-1]), batch[-1]
 
 
+def are_binary(targets: Tensor) -> bool:
+    """Whether the targets are all 0 or 1, or all -1 or 1."""
+    return any(((targets == no) | (targets == 1)).all() for no in (0, -1))
+
+
+def are_shares(targets: Tensor) -> bool:
+    """Whether each row's targets are the probabilities of several classes."""
+    if targets.ndim != 2 or targets.shape[1] < 2:
+        return False
+    return bool((targets >= 0).all() and ((targets.sum(dim=1) - 1).abs() < 0.01).all())
+
+
 def _labels(targets: Tensor) -> Tensor | None:
-    is_binary = bool(((targets == 0) | (targets == 1)).all())
     if targets.numel() == len(targets):
-        return targets.flatten().long() if is_binary or not targets.is_floating_point() else None
-    if targets.ndim == 2 and is_binary and (targets.sum(dim=1) == 1).all():
-        return targets.long().argmax(dim=1)
-    return None
+        is_class = are_binary(targets) or not targets.is_floating_point()
+        return targets.flatten().long() if is_class else None
+    if not are_shares(targets):
+        return None
+    top, labels = targets.float().max(dim=1)
+    return labels if (top > 0.5).all() else None
