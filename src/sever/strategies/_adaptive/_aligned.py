@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from sever._typing import Floats, Ints, Mask
-from sever.gradients import Centred, Gradients, Outer, top_directions
-from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View
+from sever.gradients import Outer, top_directions
+from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View, overlap
 from sever.strategies._adaptive._reading import Reading
 
-_DIRECTIONS = 10
+_DIRECTIONS = 8
 _TRIED = 4
 # A row belongs to a group if it goes this far along its direction, as a share of the members' mean.
 _CUTS = (0.7, 0.7, 0.5)
 _MAX_FORCE = 5.0
 _MAX_OVERLAP = 0.5
-START, SLACK = 0.4, 0.2
-PB, APART, NA, LOO, POW, ANCH, PASS = 4, 0.25, 3, 0, 1, 0, 4
+# How much more a group may overlap the others in position than it does in pull.
+_SLACK = 0.2
+PB, LOO = 4, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +35,13 @@ class _Bundle:
     def suspects(self, geometry: Geometry) -> Suspects:
         def rule() -> Mask:
             whole = geometry.whole(self.view)
-            along = whole.rows.matmat(self.direction[:, None])[:, 0] * self.forces / whole.lengths**POW
+            along = whole.rows.matmat(self.direction[:, None])[:, 0] * self.forces / whole.lengths
             return (along > self.cut) & (geometry.problem.codes == self.code)
 
         return Suspects(geometry.members(self.rows, rule), "aligned", self.overlap)
 
 
-def aligned_groups(
-    geometry: Geometry, reading: Reading, largest: float, rng: np.random.Generator
-) -> list[Suspects]:
+def aligned_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
     """Find the groups that stand out along the top singular directions, strongest first."""
     forces = np.clip(reading.slopes, -_MAX_FORCE, _MAX_FORCE)
     in_sample = forces[geometry.sample]
@@ -50,102 +49,92 @@ def aligned_groups(
         bundle
         for code in np.unique(geometry.codes)
         for view in (geometry.white, geometry.scaled)
-        for bundle in _bundles(geometry, view, code, forces, reading.classifies, rng)
-        if MIN_ROWS <= len(bundle.rows) <= largest * len(in_sample)
-        and bundle.overlap < _MAX_OVERLAP
+        for bundle in _ClassRows(geometry, view, code).bundles(forces, reading.classifies)
+        if len(bundle.rows) <= largest * len(in_sample) and bundle.overlap < _MAX_OVERLAP
     ]
-    by_pull = sorted(
-        bundles, key=lambda b: -_pull(geometry, b.rows, in_sample) * np.exp(-PB * b.overlap)
-    )
-    apart = [b for b in bundles if b.overlap < APART and b.forces is not forces and reading.classifies and in_sample[b.rows].mean() > 0.5 * in_sample.mean()]
-    apart.sort(key=lambda b: -len(b.rows) * np.exp(-11 * b.overlap))
+    pulls = _pulls(geometry, bundles, in_sample) * np.exp([-PB * b.overlap for b in bundles])
 
     found: list[Suspects] = []
     taken = np.zeros(len(in_sample), dtype=bool)
-    for ranked, room in ((apart, NA), (by_pull, _TRIED)):
-        room += len(found)
-        for bundle in ranked:
-            if len(found) < room and taken[bundle.rows].mean() <= 0.3:
-                taken[bundle.rows] = True
-                found.append(bundle.suspects(geometry))
+    for bundle in (bundles[j] for j in np.argsort(-pulls, kind="stable")):
+        if len(found) < _TRIED and taken[bundle.rows].mean() <= 0.3:
+            taken[bundle.rows] = True
+            found.append(bundle.suspects(geometry))
     return found
 
 
-def _bundles(
-    geometry: Geometry,
-    view: View,
-    code: int,
-    forces: Floats,
-    classifies: bool,
-    rng: np.random.Generator,
-) -> list[_Bundle]:
-    rows = np.flatnonzero(geometry.codes == code)
-    positions, weights = geometry.sample[rows], geometry.weights[rows]
-    if len(rows) < 2 * MIN_ROWS:
-        return []
-    points = view.rows.take(rows)
+class _ClassRows:
+    """One class of the sample, at unit length so that no far row takes a direction for itself."""
 
-    def pulls(forces: Floats) -> Gradients:
-        # At unit length, one far row cannot take a direction for itself.
-        return Outer((forces[positions] / view.lengths[rows]**POW)[:, None], points)
+    def __init__(self, geometry: Geometry, view: View, code: int) -> None:
+        self._geometry, self._view, self._code = geometry, view, code
+        self._rows = rows = np.flatnonzero(geometry.codes == code)
+        self._weights = geometry.weights[rows]
+        self._points = Outer(1 / view.lengths[rows, None], view.rows.take(rows))
+        self._squares = view.squares[rows] / view.lengths[rows] ** 2
 
-    def extremes(rows: Gradients) -> Mask:
+    def bundles(self, forces: Floats, classifies: bool) -> list[_Bundle]:
+        own = forces[self._geometry.sample[self._rows], None]
+        if len(own) < 2 * MIN_ROWS or not own.any():
+            return []
+        pulls = Outer(own, self._points)
         _, directions = top_directions(
-            rows, _DIRECTIONS, weights=weights, max_passes=PASS, random_state=rng
+            pulls, _DIRECTIONS, weights=self._weights, max_passes=4, random_state=self._geometry.rng
         )
-        along = rows.matmat(directions)
+        along = pulls.matmat(directions)
         along = np.hstack([along, -along])
-        return along >= START * np.partition(along, -3, axis=0)[-3]
+        inside = along >= _CUTS[0] * np.partition(along, -3, axis=0)[-3]
+        bundles, inside = self._settle(inside, forces, classifies)
+        if classifies and inside.size:
+            # A model that has bent to a group fits some members well. Their position still tells.
+            bundles += self._settle(inside, None, classifies)[0]
+        return bundles
 
-    inside = extremes(pulls(forces))
-    if ANCH:
-        anchors = np.searchsorted(rows, geometry.draw((geometry.codes == code) * forces[geometry.sample] ** 2 + 1e-300 * (geometry.codes == code), ANCH))
-        along = pulls(forces).matmat(pulls(forces).rmatmat((np.arange(len(rows))[:, None] == anchors) * 1.0))
-        inside = np.hstack([inside, along >= np.partition(along, -8, axis=0)[-8]])
-    bundles = []
-    # A classifier that has bent to a group fits some members well. Their position still shows them.
-    for by_position in (False, True)[: 1 + classifies]:
-        if by_position:
-            forces = np.ones_like(forces)
-            inside = np.hstack([inside, extremes(Centred(pulls(forces), pulls(forces).mean(weights)))])
-        directions, along, levels, inside = _mean_shift(pulls(forces), weights, inside, np.full(len(rows), by_position), LOO * view.squares[rows] * (forces[positions] / view.lengths[rows]**POW) ** 2)
-        places = pulls(np.ones_like(forces)).matmat(directions)
-        for j in np.flatnonzero(inside.any(axis=0) & (inside.mean(axis=0) < 0.5)):
-            members, others = rows[inside[:, j]], np.sort(along[~inside[:, j], j])
-            low, high = levels[:, j]
-            overlap = (others[-1 - len(members) // 2] - low) / (high - low)
+    def _settle(
+        self, inside: Mask, forces: Floats | None, classifies: bool
+    ) -> tuple[list[_Bundle], Mask]:
+        """Mean shift: turn each direction to its members' mean, and take the members afresh."""
+        by_position = forces is None
+        if forces is None:
+            forces = np.ones(len(self._geometry.kept))
+        own = forces[self._geometry.sample[self._rows], None]
+        for cut in _CUTS:
+            members, others = self._shares(inside), by_position * self._shares(~inside)
+            directions = self._points.rmatmat(own * (members - others))
+            places = self._points.matmat(directions)
+            low, high = (own * places * others).sum(axis=0), (own * places * members).sum(axis=0)
+            cuts = low + cut * (high - low)
+            inside = (own * places > cuts) & (high > low)
+        # Every row resembles itself, which among many columns would make any few rows a group.
+        places = places - LOO * own * members * self._squares[:, None]
+
+        sizes = inside.sum(axis=0)
+        _, distinct = np.unique(np.array([sizes, inside.argmax(axis=0), cuts]), True, axis=1)
+        distinct = distinct[(sizes[distinct] >= MIN_ROWS) & (sizes[distinct] < len(own) / 2)]
+        bundles = []
+        for j in distinct:
+            blur = overlap(own[:, 0] * places[:, j], inside[:, j], low[j])
             if classifies and not by_position:
-                pos = places[:, j]
-                rest = np.sort(pos[~inside[:, j]])
-                overlap = max(overlap, (rest[-1 - len(members) // 2] - rest.mean()) / max(pos[inside[:, j]].mean() - rest.mean(), 1e-300) - SLACK)
-            cut = low + _CUTS[-1] * (high - low)
-            bundles.append(_Bundle(view, code, forces, directions[:, j], cut, members, overlap))
-    return bundles
+                # Otherwise all the hard rows of a class would pass for a group.
+                blur = max(blur, overlap(places[:, j], inside[:, j]) - _SLACK)
+            rows = self._rows[inside[:, j]]
+            bundles.append(
+                _Bundle(self._view, self._code, forces, directions[:, j], cuts[j], rows, blur)
+            )
+        return bundles, inside[:, distinct]
+
+    def _shares(self, chosen: Mask) -> Floats:
+        return chosen * self._weights[:, None] / np.maximum(self._weights @ chosen, 1e-300)
 
 
-def _mean_shift(
-    pulls: Gradients, weights: Floats, inside: Mask, centred: bool, squares: Floats
-) -> tuple[Floats, Floats, Floats, Mask]:
-    """Turn each direction to its members' mean and take the members afresh, a few times over.
-
-    Returns the directions, the rows' positions along them, the level of the other rows and that
-    of the members, and the members. Each has one column for each column of ``inside``.
-    """
-
-    def shares(chosen: Mask) -> Floats:
-        return chosen * weights[:, None] / np.maximum(weights @ chosen, 1e-300)
-
-    for cut in _CUTS:
-        members, others = shares(inside), shares(~inside * centred[:, None])
-        directions = pulls.rmatmat(members - others)
-        along = pulls.matmat(directions) - members * squares[:, None]
-        low, high = (along * others).sum(axis=0), (along * members).sum(axis=0)
-        inside = (along > low + cut * (high - low)) & (high > low)
-    return directions, along, np.array([low, high]), inside
-
-
-def _pull(geometry: Geometry, rows: Ints, forces: Floats) -> float:
-    """About how much each of these rows raises the loss of the others."""
-    weights = geometry.weights[rows]
-    total = geometry.white.rows.take(rows).rmatmat((weights * forces[rows])[:, None])
-    return float((total**2).sum() / weights.sum())
+def _pulls(geometry: Geometry, bundles: list[_Bundle], forces: Floats) -> Floats:
+    """About how much each row of each bundle raises the loss of the others."""
+    pulls = np.zeros(len(bundles))
+    for start in range(0, len(bundles), 16):
+        block = bundles[start : start + 16]
+        weights = np.zeros((len(forces), len(block)))
+        for j, bundle in enumerate(block):
+            weights[bundle.rows, j] = geometry.weights[bundle.rows]
+        totals = geometry.white.rows.rmatmat(weights * forces[:, None])
+        pulls[start : start + 16] = (totals**2).sum(axis=0) / weights.sum(axis=0)
+    return pulls

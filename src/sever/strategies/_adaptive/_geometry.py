@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -25,7 +26,8 @@ class Suspects:
     ----------
     rows : ndarray of int
     shape : str
-        The search that proposed them: ``"tight"``, ``"far"`` or ``"aligned"``.
+        The search that proposed them: ``"tight"``, ``"far"``, ``"split"``, ``"aligned"`` or
+        ``"broad"``.
     overlap : float
         From 0 for a group that stands clear of the other rows, to 1 for one that fades into them.
     """
@@ -33,6 +35,17 @@ class Suspects:
     rows: Ints
     shape: str
     overlap: float
+
+
+def overlap(along: Floats, inside: Mask, base: float | None = None) -> float:
+    """How far the nearest outsiders come towards a group, from ``base`` or the outsiders' mean."""
+    others = along[~inside]
+    if not others.size or not inside.any():
+        return 1.0
+    base = others.mean() if base is None else base
+    rank = max(len(others) - 1 - inside.sum() // 2, 0)
+    near, level = np.partition(others, rank)[rank] - base, along[inside].mean() - base
+    return float(max(near, 0) / level) if level > max(near, 0) else 1.0
 
 
 class View:
@@ -70,7 +83,7 @@ class Geometry:
     """
 
     def __init__(self, fit: Fit, problem: Problem, kept: Mask, rng: np.random.Generator) -> None:
-        self.problem, self.kept = problem, kept
+        self.problem, self.kept, self.rng = problem, kept, rng
         self.points = _directions(fit.gradients) if fit.features is None else fit.features
         keys = self.points.matmat(rng.standard_normal((self.points.shape[1], 1)))[:, 0]
         self.sample = _sample(problem, kept, keys)
@@ -95,6 +108,17 @@ class Geometry:
         if len(self.sample) == self.kept.sum():
             return self.sample[in_sample]
         return np.flatnonzero(rule() & self.kept)
+
+    def alike(self, groups: list[Ints]) -> list[tuple[Ints, Ints]]:
+        """Return the pairs of groups that have the same class and lie in the same direction."""
+        rows, codes = self.whole(self.scaled).rows, self.problem.codes
+        centres = [rows.take(group).mean(np.ones(len(group))) for group in groups]
+        return [
+            (groups[i], groups[j])
+            for i, j in combinations(range(len(groups)), 2)
+            if codes[groups[i][0]] == codes[groups[j][0]]
+            and np.linalg.norm(centres[i] - centres[j]) < np.linalg.norm(centres[i]) / 2
+        ]
 
     def draw(self, chances: Floats, count: int) -> Ints:
         """Pick up to ``count`` rows of the sample, evenly spaced in cumulative chance."""

@@ -61,11 +61,18 @@ class Ledger:
             self._groups[rows[:room]] = len(self._evidence)
             self._evidence.append(evidence)
 
-    def restore(self, kind: str) -> None:
-        """Let the latest group back in, if it is of this kind."""
-        if self._evidence and self._evidence[-1].kind == kind:
-            self._evidence.pop()
-            self._groups[self._groups == len(self._evidence)] = -1
+    def restore(self, rows: Ints) -> None:
+        """Let these rows back in."""
+        self._groups[rows] = -1
+
+    def groups(self, kind: str) -> list[Ints]:
+        """Return the rows of each group of this kind."""
+        labels = np.unique(self._groups[~self.kept])
+        return [np.flatnonzero(self._groups == g) for g in labels if self._evidence[g].kind == kind]
+
+    def merge(self, first: Ints, second: Ints) -> None:
+        """Count the second group's rows with the first."""
+        self._groups[second] = self._groups[first[0]]
 
     def log(self, step: str) -> None:
         """Close a round."""
@@ -76,7 +83,7 @@ class Ledger:
         self._progress(self._history[-1])
 
     def close(self, misfits: Floats, settled: bool) -> Result:
-        """Warn of any limit that was met, and return the result."""
+        """Warn of any limit that was met, and return the result with the largest group first."""
         kept = self.kept
         if self._floored:
             warn_floor(self._problem, self._floored)
@@ -91,4 +98,9 @@ class Ledger:
         # A member of a group is suspect for its company, however well it fits.
         scores = np.where(kept, misfits, np.maximum(misfits, np.quantile(misfits[kept], 0.99)))
         condition = "cap" if self._capped else "converged" if settled else "max_rounds"
-        return Result(kept, scores, self._groups, self._evidence, self._history, condition)
+        labels, sizes = np.unique(self._groups[~kept], return_counts=True)
+        labels = labels[np.argsort(-sizes, kind="stable")]
+        numbers = np.full(len(self._evidence) + 1, -1)
+        numbers[labels] = np.arange(len(labels))
+        evidence = [self._evidence[label] for label in labels]
+        return Result(kept, scores, numbers[self._groups], evidence, self._history, condition)

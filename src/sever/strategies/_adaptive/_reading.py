@@ -20,6 +20,8 @@ class Reading:
     Attributes
     ----------
     fit : Fit
+    rows : ndarray of bool
+        The rows that were fitted.
     errors : ndarray of shape (n,)
         Minus the margin, the signed residual, or failing these a norm.
     unit : float
@@ -29,6 +31,7 @@ class Reading:
     """
 
     fit: Fit
+    rows: Mask
     errors: Floats
     unit: float
     slopes: Floats
@@ -48,8 +51,8 @@ class Reading:
         return (self.errors if self.classifies else np.abs(self.errors)) / self.unit
 
 
-def read(fit: Fit, problem: Problem, ordinary: Mask) -> Reading:
-    """Measure every row's error, on a scale set by the ``ordinary`` rows."""
+def read(fit: Fit, problem: Problem, rows: Mask, ordinary: Mask) -> Reading:
+    """Measure every row's error at a fit on ``rows``, on a scale set by the ``ordinary`` rows."""
     weights = problem.weights[ordinary]
     if fit.logits is not None:
         errors = -margins(fit.logits, problem.codes)
@@ -58,7 +61,7 @@ def read(fit: Fit, problem: Problem, ordinary: Mask) -> Reading:
         if fit.deltas is not None:
             # A hinge loss pulls with full force on rows that are well on the right side.
             slopes = np.maximum(slopes, _relative_pulls(fit.deltas, problem))
-        return Reading(fit, errors, unit, slopes)
+        return Reading(fit, rows, errors, unit, slopes)
 
     if fit.residuals is None:
         errors = np.sqrt(fit.gradients.row_squares())
@@ -69,7 +72,7 @@ def read(fit: Fit, problem: Problem, ordinary: Mask) -> Reading:
         errors = _one_column(fit.residuals, ordinary)
         sizes = np.abs(errors[ordinary])
         unit = _clipped_rms(sizes, weights, _CLIP * noise_level(sizes))
-    return Reading(fit, errors, unit, errors / unit)
+    return Reading(fit, rows, errors, unit, errors / unit)
 
 
 def _relative_pulls(deltas: Floats, problem: Problem) -> Floats:

@@ -13,11 +13,12 @@ from sever.strategies._base import Evidence
 _REASONS = {
     "tight": "These rows are nearly copies of one another",
     "far": "These rows lie far outside the range of the others",
+    "split": "These rows lie apart from the rest of their class",
     "aligned": "These rows pull the model in the same direction",
     "broad": "These rows have large errors that bend the model together",
 }
 DEBUG = None
-A, B, ZZ = 0.1, 5.5, 8
+A, B, ZZ, SO = 0.1, 5, 8, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,8 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
     share = weights.sum() / problem.weights[problem.codes == problem.codes[rows[0]]].sum()
 
     if after.classifies:
-        strength = _against_labels(suspects, misfit, damage, share if suspects.shape == 'tight' else 2 * weights.sum() / problem.weights.sum())
+        of_all = weights.sum() / problem.weights.sum()
+        strength = _against_labels(suspects, after, misfit, damage, share, of_all)
         if suspects.shape != "tight" and suspects.overlap > 0.2:
             rows = rows[misfits > -1]
     else:
@@ -75,18 +77,27 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
     return Verdict(suspects, strength if rows.size else 0.0, rows, evidence)
 
 
-def _against_labels(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
+def _against_labels(
+    suspects: Suspects, after: Reading, misfit: float, damage: float, of_class: float, of_all: float
+) -> float:
     if suspects.shape == "tight":
-        return (misfit > 0) * damage * max(share**2 / 1e-4, 0.1)
-    if misfit < 0 and damage < 2.5:
-        return 0.0
+        return (misfit > 0) * damage * max(of_class**2 / 1e-4, 0.1)
     # Honest groups of hard rows do less damage the larger they are, and fade into the other rows.
-    return max(1, misfit / ZZ) * damage * np.sqrt(min(share, 0.05)) / (A * np.exp(B * max(suspects.overlap, 0)) * (1 if misfit > 0 else 1.5))
+    strength = damage * np.sqrt(min(2 * of_all, 0.05)) / A / np.exp(B * suspects.overlap)
+    if misfit < 0:
+        # A hinge loss lets rows on the right side do harm, but only exact gradients can show it.
+        return strength / 1.5 * (damage > 2.5 and misfit > -3 and after.fit.kind == "exact")
+    strength *= max(1, misfit / ZZ)
+    if suspects.shape == "split" and suspects.overlap < SO:
+        # A group that was walled off did no damage. It goes if a model that has not seen it is as
+        # sure that it belongs elsewhere as of an ordinary row's class.
+        return max(strength, misfit / max(2, -0.85 * np.median(after.misfits)))
+    return strength
 
 
 def _against_targets(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
     if suspects.shape == "tight":
         return (share > 0.002) * misfit / 2.5
     if suspects.shape == "far":
-        return min(misfit / 3, damage)
+        return min(misfit / 3, damage if suspects.overlap > 0.01 else np.inf)
     return (misfit > 3) * min(damage / 3, damage * share / 0.015)

@@ -1,0 +1,184 @@
+"""The steps of one run, each of which tests some rows by fitting without them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sever._typing import Mask
+from sever.problem import Problem
+from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, overlap
+from sever.strategies._adaptive._ledger import Ledger
+from sever.strategies._adaptive._lone import lone_rows
+from sever.strategies._adaptive._reading import Reading, read
+from sever.strategies._adaptive._verdict import Verdict, damages, judge
+from sever.strategies._base import Contamination, Evidence, Progress, Result
+from sever.strategies._yardstick import Yardstick
+
+Search = Callable[[Geometry, Reading, float], list[Suspects]]
+
+# The share of the rows that one group may have, and that one trial may leave out.
+_LARGEST_GROUP = 0.2
+_HELD_OUT = 0.25
+# Strengths of a verdict: from which a group is worth completing, and from which it is beyond doubt.
+_PROMISING = 0.25
+_CERTAIN = 5.0
+GROW = 2
+
+
+class Inquiry:
+    """One run's state: the ledger, and a fit on the rows that it keeps."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        contamination: Contamination,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self._problem, self._rng = problem, rng
+        self._ledger = Ledger(problem, contamination, progress)
+        self._largest = max(_LARGEST_GROUP, 0 if contamination == "auto" else contamination)
+        self._dear = problem.max_fits is not None
+        # One fit is left for the final model.
+        self._full_fits = (problem.max_fits or 1) - 1
+        self._reading = self._read(self._ledger.kept)
+        self._geometry = Geometry(self._reading.fit, problem, self._ledger.kept, rng)
+        self._acquitted: list[Suspects] = []
+        self._convicted: list[Verdict] = []
+
+    def try_groups(self, step: str, searches: list[Search]) -> bool:
+        """Search, try what was found, and say whether any rows were removed."""
+        ledger, kept = self._ledger, self._ledger.kept
+        if ledger.is_full:
+            return False
+        if not np.array_equal(self._geometry.kept, kept):
+            self._geometry = Geometry(self._reading.fit, self._problem, kept, self._rng)
+        found = [s for find in searches for s in find(self._geometry, self._reading, self._largest)]
+        verdicts, after = self._try(found)
+        for _ in range(0 if self._dear else GROW):
+            if any(verdict.strength > 1 for verdict in verdicts):
+                break
+            promising = [v.suspects for v in verdicts if v.strength > _PROMISING]
+            verdicts, after = self._try([self._completed(s, after) for s in promising])
+
+        # Honest groups look guilty beside a much worse one, so they wait for the next round.
+        best = max((verdict.strength for verdict in verdicts), default=0)
+        for verdict in verdicts:
+            if verdict.strength > (1 if self._dear else np.clip(best / 2, 1, _CERTAIN)):
+                ledger.remove(verdict.rows, after.misfits, verdict.evidence)
+                self._convicted.append(verdict)
+        return self._settle(step, kept, after)
+
+    def hear_appeals(self) -> None:
+        """Try the doubtful groups again, now that the others are out."""
+        ledger, kept = self._ledger, self._ledger.kept
+        doubtful = [verdict for verdict in self._convicted if verdict.strength < _CERTAIN]
+        if doubtful and not self._dear:
+            readmitted = kept.copy()
+            readmitted[np.concatenate([verdict.rows for verdict in doubtful])] = True
+            before = self._read(readmitted)
+            for verdict in doubtful:
+                if judge(verdict.suspects, before, self._reading, self._problem).strength <= 1:
+                    ledger.restore(verdict.rows)
+            self._settle("appeals", kept, before)
+        for first, second in self._geometry.alike(ledger.groups("group")):
+            ledger.merge(first, second)
+
+    def try_rows(self) -> bool:
+        """Choose the lone rows afresh, and say whether the choice changed."""
+        ledger, reading, kept = self._ledger, self._reading, self._ledger.kept
+        for rows in ledger.groups("lone"):
+            ledger.restore(rows)
+        rows = np.flatnonzero(lone_rows(reading, self._problem, ledger.kept))
+        if rows.size:
+            what = "label goes against" if reading.classifies else "error is far larger than"
+            reason = f"Each row's {what} what the other rows lead one to expect."
+            figures = {"misfit": float(np.median(reading.misfits[rows]))}
+            ledger.remove(rows, reading.misfits, Evidence("lone", reason, figures))
+        return self._settle("single rows", kept, reading)
+
+    def try_trim(self) -> bool:
+        """Look for scattered rows that hide one another by bending a regression together.
+
+        A few steps of least trimmed squares lead away from the bent fit. The rows that are then
+        far off, and have moved far to get there, are tried as one group.
+        """
+        ledger, before, kept = self._ledger, self._reading, self._ledger.kept
+        # With many columns, every row that is left out moves far.
+        wide = 5 * self._geometry.points.shape[1] > kept.sum()
+        if before.fit.residuals is None or wide or self._dear or ledger.is_full:
+            return False
+        after, free = before, kept & ~self._problem.trusted
+        for _ in range(2):
+            cut = np.quantile(after.misfits[kept], 1 - 0.9 * self._largest)
+            after = self._read(kept & ~(free & (after.misfits > cut)))
+        for _ in range(3):
+            harm = damages(before, after)
+            out = free & (after.misfits > 2.2) & (harm > 0.5)
+            if not MIN_ROWS <= out.sum() < kept.sum() / 2 or harm[out].mean() < 2:
+                return False
+            after = self._read(kept & ~out)
+        verdict = judge(Suspects(np.flatnonzero(out), "broad", 1.0), before, after, self._problem)
+        if verdict.strength > 1:
+            ledger.remove(verdict.rows, after.misfits, verdict.evidence)
+        return self._settle("scattered rows", kept, after)
+
+    def close(self, settled: bool) -> Result:
+        fit, codes = self._reading.fit, self._problem.codes
+        misfits = Yardstick.measure(fit, codes, self._ledger.kept).misfits(fit, codes)
+        return self._ledger.close(misfits, settled)
+
+    def _read(self, rows: Mask) -> Reading:
+        self._full_fits -= 1
+        fit = self._problem.fit(rows) if self._full_fits >= 0 else self._problem.trial(rows)
+        return read(fit, self._problem, rows, self._ledger.kept)
+
+    def _settle(self, step: str, was_kept: Mask, latest: Reading) -> bool:
+        """End a round with a fit on the kept rows, and say whether these have changed."""
+        kept = self._ledger.kept
+        self._ledger.log(step)
+        if np.array_equal(kept, was_kept):
+            return False
+        self._reading = latest if np.array_equal(kept, latest.rows) else self._read(kept)
+        return True
+
+    def _try(self, found: list[Suspects]) -> tuple[list[Verdict], Reading]:
+        """Judge as many of these groups as one trial can leave out together."""
+        problem, rest = self._problem, self._ledger.kept
+        budget = max(_HELD_OUT, self._largest) * problem.n_samples
+        tried = []
+        for suspects in found:
+            rows = suspects.rows[rest[suspects.rows] & ~problem.trusted[suspects.rows]]
+            if not len(suspects.rows) / 2 < len(rows) <= budget or self._was_acquitted(suspects):
+                continue
+            fewer = rest.copy()
+            fewer[rows] = False
+            if self._ledger.spare(fewer).min() >= 0:
+                tried.append(Suspects(rows, suspects.shape, suspects.overlap))
+                rest, budget = fewer, budget - len(rows)
+        after = self._read(rest) if tried else self._reading
+        verdicts = [judge(suspects, self._reading, after, problem) for suspects in tried]
+        self._acquitted += [verdict.suspects for verdict in verdicts if verdict.strength <= 1]
+        return verdicts, after
+
+    def _was_acquitted(self, suspects: Suspects) -> bool:
+        rows = suspects.rows
+        return any(
+            old.shape == suspects.shape
+            and np.isin(rows, old.rows).sum() > 0.8 * max(len(rows), len(old.rows))
+            for old in self._acquitted
+        )
+
+    def _completed(self, suspects: Suspects, after: Reading) -> Suspects:
+        """Add to a group the rows that lost their support when it was left out."""
+        rows, codes = suspects.rows, self._problem.codes
+        if suspects.shape in ("tight", "far"):
+            return suspects
+        sign = 1 if after.classifies else np.sign(np.median(after.errors[rows]))
+        shifts = sign * (after.errors - self._reading.errors)
+        wrong = sign * after.errors > (0 if after.classifies else 2 * after.unit)
+        inside = wrong & (shifts > np.median(shifts[rows]) / 2)
+        inside[rows] = True
+        peers = np.flatnonzero(self._ledger.kept & (codes == codes[rows[0]]))
+        blur = max(overlap(shifts[peers], inside[peers], 0), suspects.overlap)
+        return Suspects(peers[inside[peers]], suspects.shape, blur)

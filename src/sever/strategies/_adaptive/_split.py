@@ -1,0 +1,79 @@
+"""Groups that split off from their class, found by position alone.
+
+A model that has bent to such a group, or walled it off as a network does with a backdoor, feels
+little pull from it. Its gradients then hide it.
+"""
+
+import numpy as np
+
+from sever._typing import Floats, Mask
+from sever.gradients import Centred, Outer, top_directions
+from sever.strategies._adaptive._geometry import Geometry, Suspects, overlap
+from sever.strategies._adaptive._reading import Reading
+
+_DIRECTIONS = 3
+_STEPS = 4
+_TRIED = 4
+_LEAST_ROWS = 8
+# Larger parts, of all the rows or of their class, are taken to be a kind of their own.
+_MOST_OF_ALL, _MOST_OF_CLASS = 0.1, 0.4
+_MAX_OVERLAP = 0.3
+POW = 0
+
+
+def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
+    """Cut each class in two along its principal axes; return the clearest cuts' small sides."""
+    if not reading.classifies:
+        return []
+    found = [group for code in np.unique(geometry.codes) for group in _splits(geometry, code)]
+    return sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap))[:_TRIED]
+
+
+def _clarity(size: int, blur: float) -> float:
+    return float(size * np.exp(-10 * blur))
+
+
+def _splits(geometry: Geometry, code: int) -> list[Suspects]:
+    view, rows = geometry.scaled, np.flatnonzero(geometry.codes == code)
+    most = int(min(_MOST_OF_ALL * len(geometry.sample), _MOST_OF_CLASS * len(rows)))
+    if most <= _LEAST_ROWS:
+        return []
+    weights = geometry.weights[rows]
+    # Without a limit on length, the axes would point at the few farthest rows.
+    limit = np.quantile(view.lengths[rows], POW)
+    short = Outer(1 / np.maximum(view.lengths[rows, None], limit), view.rows.take(rows))
+    points = Centred(short, short.mean(weights))
+    _, axes = top_directions(
+        points, _DIRECTIONS, weights=weights, max_passes=4, random_state=geometry.rng
+    )
+    axes = np.hstack([axes, -axes])
+    for _ in range(_STEPS):
+        axes = points.rmatmat(_upper_part(points.matmat(axes), most) * weights[:, None])
+    along = points.matmat(axes)
+    inside = _upper_part(along, most)
+    sizes = inside.sum(axis=0)
+    along_others = along - inside * (weights * points.row_squares())[:, None]
+    blurs = [overlap(*columns) for columns in zip(along_others.T, inside.T, strict=True)]
+
+    found, taken = [], np.zeros(len(rows), dtype=bool)
+    for j in sorted(range(len(sizes)), key=lambda j: -_clarity(sizes[j], blurs[j])):
+        if not 0 < sizes[j] < most or blurs[j] > _MAX_OVERLAP or taken[inside[:, j]].any():
+            continue
+        taken |= inside[:, j]
+        cut = (along[inside[:, j], j].min() + along[~inside[:, j], j].max()) / 2
+
+        def rule(axis: Floats = axes[:, j], cut: float = cut) -> Mask:
+            whole = geometry.whole(view)
+            places = whole.rows.matmat(axis[:, None])[:, 0] / np.maximum(whole.lengths, limit)
+            return (places - points.centre @ axis > cut) & (geometry.problem.codes == code)
+
+        found.append(Suspects(geometry.members(rows[inside[:, j]], rule), "split", blurs[j]))
+    return found
+
+
+def _upper_part(along: Floats, most: int) -> Mask:
+    """Two-means on each centred column, with an upper part of at most ``most`` rows."""
+    ranked, n = -np.sort(-along, axis=0), len(along)
+    sizes = np.arange(_LEAST_ROWS, most + 1)
+    between = np.cumsum(ranked, axis=0)[sizes - 1] ** 2 / (sizes * (n - sizes))[:, None]
+    return along > ranked[sizes[between.argmax(axis=0)], np.arange(along.shape[1])]
