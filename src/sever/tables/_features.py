@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -33,7 +34,8 @@ def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer |
         steps.append(("number", Pipeline([("scale", StandardScaler()), ("fill", fill)]), numbers))
     if categories := [column for column in columns if column.kind == "category"]:
         levels = [list(column.categories) for column in categories]
-        encoder = OneHotEncoder(categories=levels, handle_unknown="ignore")
+        # Bytes, since the indicators are spelled out in full before they join the numbers.
+        encoder = OneHotEncoder(categories=levels, handle_unknown="ignore", dtype=np.uint8)
         steps.append(("category", encoder, [column.name for column in categories]))
     for i, column in enumerate((c for c in columns if c.kind == "text"), 1):
         words = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True)
