@@ -18,7 +18,7 @@ _REASONS = {
     "broad": "These rows have large errors that bend the model together",
 }
 DEBUG = None
-A, B, ZZ, SO = 0.1, 5, 8, 0.2
+A, B, ZZ, SO, P = 0.42, 5, 8, 0.2, 0.72
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
 
     if after.classifies:
         of_all = weights.sum() / problem.weights.sum()
-        strength = _against_labels(suspects, after, misfit, damage, share, of_all)
+        strength = _against_labels(suspects, before, after, misfit, damage, share, of_all)
         if suspects.shape != "tight" and suspects.overlap > 0.2:
             rows = rows[misfits > -1]
     else:
@@ -78,17 +78,17 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
 
 
 def _against_labels(
-    suspects: Suspects, after: Reading, misfit: float, damage: float, of_class: float, of_all: float
+    suspects: Suspects, before: Reading, after: Reading, misfit: float, damage: float, of_class: float, of_all: float
 ) -> float:
     if suspects.shape == "tight":
         return (misfit > 0) * damage * max(of_class**2 / 1e-4, 0.1)
     # Honest groups of hard rows do less damage the larger they are, and fade into the other rows.
-    strength = damage * np.sqrt(min(2 * of_all, 0.05)) / A / np.exp(B * suspects.overlap)
+    strength = damage * min(of_all / 0.025, 1) ** P * (1 - of_class) ** 2 / A / np.exp(B * suspects.overlap)
     if misfit < 0:
         # A hinge loss lets rows on the right side do harm, but only exact gradients can show it.
         return strength / 1.5 * (damage > 2.5 and misfit > -3 and after.fit.kind == "exact")
     strength *= max(1, misfit / ZZ)
-    if suspects.shape == "split" and suspects.overlap < SO:
+    if suspects.shape == "split" and suspects.overlap < SO and np.median(before.misfits[suspects.rows]) < np.median(before.misfits) / 2:
         # A group that was walled off did no damage. It goes if a model that has not seen it is as
         # sure that it belongs elsewhere as of an ordinary row's class.
         return max(strength, misfit / max(2, -0.85 * np.median(after.misfits)))
