@@ -111,12 +111,22 @@ class _GLM(BaseEstimator):
         return self
 
     def _check_functions(self, targets: Floats) -> None:
-        for name in ("loss", "derivative"):
-            values = getattr(self, name)(np.zeros(len(targets)), targets)
+        origin = np.zeros(len(targets))
+        losses, slopes = self.loss(origin, targets), self.derivative(origin, targets)
+        for name, values in [("loss", losses), ("derivative", slopes)]:
             if np.shape(values) != targets.shape or not np.isfinite(values).all():
                 raise ValueError(
                     f"{name}(f, y) must return a finite number for each of the {len(targets)} "
                     f"rows, not their sum; at f = 0 it gave {np.asarray(values)!r}."
+                )
+        # A convex function lies above its tangents, also at a kink.
+        for step in (-0.01, 0.01):
+            tangent = losses + step * slopes
+            leeway = 1e-6 * np.abs(losses) + 0.05 * np.abs(step * slopes) + 1e-12
+            if np.any(self.loss(origin + step, targets) < tangent - leeway):
+                raise ValueError(
+                    "derivative(f, y) is not the derivative of loss(f, y) at f = 0, or the loss is "
+                    "not convex there. Check its sign and any constant factor."
                 )
 
     def _outputs(self, X: Any) -> Floats:
@@ -141,7 +151,7 @@ def _on_sphere(solve: Callable[[float], Any], alpha: float, radius: float) -> An
     while low > -60 and excess(low) <= 0:
         low, high = low - 4, low
     found = solve(alpha + np.exp(brentq(excess, low, high, xtol=1e-6) if low > -60 else low))
-    found.x[:-1] *= radius / max(np.linalg.norm(found.x[:-1]), radius)
+    found.x[:-1] *= radius / max(float(np.linalg.norm(found.x[:-1])), radius)
     return found
 
 
@@ -156,7 +166,7 @@ class GLMRegressor(RegressorMixin, _GLM):
         return self._fit(X, y.astype(np.float64), sample_weight)
 
     def predict(self, X: Any) -> Floats:
-        """Return ``X @ coef_ + intercept_``. A link function is part of the loss, and not undone."""
+        """Return ``X @ coef_ + intercept_``. A link function in the loss is not undone."""
         return self._outputs(X)
 
 

@@ -55,10 +55,10 @@ def robust_mean(
 
 
 def as_rows(X: Any) -> Gradients:
-    """An array as an operator, with entries that cannot be squared cut down to ones that can."""
+    """An array as an operator, with finite entries cut down to a size that can be squared."""
     X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
     values = X.data if sp.issparse(X) else X
-    if values.size and max(float(values.max()), -float(values.min())) > _HUGE:
+    if values.size and _HUGE < max(float(values.max()), -float(values.min())) < np.inf:
         values = np.clip(values, -_HUGE, _HUGE)
         X = sp.csr_array((values, X.indices, X.indptr), X.shape) if sp.issparse(X) else values
     return Matrix(X)

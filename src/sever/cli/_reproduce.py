@@ -1,7 +1,9 @@
 """``sever reproduce``: the paper's experiments."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 
 def reproduce(
@@ -12,7 +14,7 @@ def reproduce(
     *,
     out: Path,
     quick: bool = False,
-    adaptive: bool = True,
+    adaptive: Annotated[bool, Parameter(negative="--no-adaptive")] = True,
     jobs: int | None = None,
 ) -> None:
     """Run the paper's experiments, draw its figures, and compare the results with its own.

@@ -70,8 +70,9 @@ class Trial:
         score, problem = SCORES[defence], self._problem
         kept = np.ones(len(self.y), dtype=bool)
         if after:
-            # A round's quota is eps over the number of rounds, and must stay that of two rounds.
-            kept = self._kept(PaperFilter(n_rounds=after, score=score), share=after / 2)
+            # A classifier's quota is eps over the number of rounds, and must stay that of two.
+            share = 1.0 if self.case.is_ridge else after / 2
+            kept = self._kept(PaperFilter(n_rounds=after, score=score, center=False), share)
         rng = np.random.default_rng(0)
         found = scores.score_by_class(score, problem, problem.fit(kept), 1.0 * kept, rng)
         return found[kept], self.planted[kept]
@@ -101,7 +102,7 @@ class Trial:
         return self.clean.X_test - self._centre if self.case.is_ridge else self.clean.X_test
 
     def _penalised_gradient(self, fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
-        """The gradient's norm in the authors' code, which takes the whole penalty's from each row."""
+        """The gradient's norm as the authors' code has it: less the whole penalty's gradient."""
         model = np.append(fit.model.coef, fit.model.intercept - np.median(self.y))
         return np.sqrt(Centred(fit.gradients, self._problem.penalty * model).row_squares())
 

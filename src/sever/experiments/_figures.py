@@ -63,14 +63,14 @@ _HISTOGRAMS = {
     3: [
         ("l2 on QSAR", _QSAR, "l2", 0),
         ("loss on synthetic data", Case("ridge-synthetic", 0.1, "tuned"), "loss", 0),
-        ("Sever on QSAR", _QSAR, "sever", 0),
+        *((f"Sever on QSAR, round {after + 1}", _QSAR, "sever", after) for after in range(2)),
     ],
     6: [(f"Sever on Enron, round {after + 1}", _HIDDEN, "sever", after) for after in range(3)],
 }
 
 
 def write_figures(errors: pd.DataFrame, out: Path) -> None:
-    """Write ``figureN.csv`` and ``figureN.png`` for each figure that these results have data for."""
+    """Write ``figureN.csv`` and ``figureN.png`` for each figure that these results cover."""
     ran = set(errors["experiment"])
     for number, (panels, defences) in _CURVES.items():
         parts = [_curves(errors, panel, defences) for panel in panels if panel.experiment in ran]

@@ -16,7 +16,10 @@ from sever.problem import Fit, Problem
 
 # The width of the band of margins over which the hinge's corner is rounded.
 _BAND = 0.02
+# The size of the column that reveals a row's dual coefficient.
 _MARKER = 1e-6
+# A row has a gradient if its dual coefficient is over this share of its bound.
+_ACTIVE_DUAL = 0.5
 
 
 class Linear(NamedTuple):
@@ -98,7 +101,7 @@ class SvmProblem(_SharedFits):
     def solve(self, mask: Mask) -> Fit:
         model, duals = (self._by_dual if sparse.issparse(self.X) else self._by_smoothing)(mask)
         losses = np.maximum(1 - self.y * model(self.X), 0)
-        deltas = -self.y * np.where(mask, duals > 0.5, losses > 0)
+        deltas = -self.y * np.where(mask, duals > _ACTIVE_DUAL, losses > 0)
         return Fit.from_deltas(model, self._features, deltas, intercept=False, losses=losses)
 
     def error(self, model: Linear, X: Any, y: Floats) -> float:

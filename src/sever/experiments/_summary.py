@@ -40,7 +40,11 @@ _HEADLINES = [
     _Headline("svm-synthetic", 0.015, "worst", (0.327, 0.3235, 0.333, 0.3265, 0.0715)),
     _Headline("svm-synthetic", 0.03, "worst", (0.3385, 0.3395, 0.34, 0.3315, 0.1185)),
     _Headline("svm-enron", 0.0, "none", (0.03,)),
+    _Headline("svm-enron", 0.005, "median", (0.0836, 0.0821, 0.029, 0.0551, 0.0353)),
     _Headline("svm-enron", 0.01, "median", (0.1401, 0.1392, 0.0338, 0.0416, 0.0377)),
+    _Headline("svm-enron", 0.015, "median", (0.1579, 0.1575, 0.044, 0.0526, 0.0386)),
+    _Headline("svm-enron", 0.02, "median", (0.1536, 0.1512, 0.0822, 0.0589, 0.0415)),
+    _Headline("svm-enron", 0.03, "median", (0.201, 0.2096, 0.1522, 0.1034, 0.0464)),
     _Headline("svm-enron", 0.005, "worst", (0.1498, 0.1507, 0.1382, 0.1092, 0.0696)),
     _Headline("svm-enron", 0.01, "worst", (0.2058, 0.2048, 0.1594, 0.1343, 0.0734)),
     _Headline("svm-enron", 0.015, "worst", (0.2406, 0.2435, 0.2048, 0.1478, 0.0783)),
@@ -48,6 +52,11 @@ _HEADLINES = [
     _Headline("svm-enron", 0.03, "worst", (0.258, 0.2802, 0.2435, 0.1507, 0.1343)),
 ]
 _ATTACK_NAMES = {"s1": "s = 1", "s3": "s = 3", "s8": "s = 8"}
+# The authors' files lack these Enron attacks, so a comparison has to leave them out.
+_UNREPORTED = [
+    *((0.02, f"plain-{number}") for number in [*range(4, 10), 47, 48]),
+    *((0.03, f"grad-{number}") for number in [*range(3, 10), *range(32, 49)]),
+]
 
 
 def summarise(errors: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +65,7 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
     for experiment, eps, attack, paper in _HEADLINES:
         if not ((errors["experiment"] == experiment) & (errors["eps"] == eps)).any():
             continue
-        table = by_attack(errors, experiment).loc[eps]
+        table = by_attack(errors, experiment).drop(_UNREPORTED, errors="ignore").loc[eps]
         if attack in table.index:
             ours, label = table.loc[attack], _ATTACK_NAMES.get(attack, attack)
         else:

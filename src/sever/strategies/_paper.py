@@ -68,7 +68,9 @@ class PaperFilter(Filter):
                 "The paper's filter must be told the share of bad rows. Pass a number such as "
                 "contamination=0.05, or use strategy='adaptive', which finds it."
             )
-        score = self.score or quick_spectral
+        score = quick_spectral if self.score is None else self.score
+        if not callable(score):
+            raise TypeError(f"score must be a function, such as sever.scores.loss; got {score!r}.")
         if not self.center or problem.classes is not None:
             return score
         return _RobustlyCentred(score, problem, contamination)
@@ -82,7 +84,7 @@ class _RobustlyCentred:
         self._problem = problem
         self._contamination = contamination
         self._features: Gradients | None = None
-        self._centre = np.zeros(0)
+        self._centre: Floats = np.zeros(0)
 
     def __call__(self, fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
         features, deltas = fit.features, fit.deltas
