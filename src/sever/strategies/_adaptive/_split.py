@@ -18,7 +18,7 @@ _LEAST_ROWS = 8
 # Larger parts, of all the rows or of their class, are taken to be a kind of their own.
 _MOST_OF_ALL, _MOST_OF_CLASS = 0.1, 0.4
 _MAX_OVERLAP = 0.3
-POW = 0
+POW = 0.99
 
 
 def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:

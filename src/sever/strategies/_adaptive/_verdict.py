@@ -88,7 +88,8 @@ def _against_labels(
         # A hinge loss lets rows on the right side do harm, but only exact gradients can show it.
         return strength / 1.5 * (damage > 2.5 and misfit > -3 and after.fit.kind == "exact")
     strength *= max(1, misfit / ZZ)
-    if suspects.shape == "split" and suspects.overlap < SO and np.median(before.misfits[suspects.rows]) < np.median(before.misfits) / 2:
+    walled = suspects.shape == "split" and np.median(before.misfits[suspects.rows]) < np.median(before.misfits) / 2
+    if (walled and suspects.overlap < SO) or (after.fit.kind != "exact" and damage > 0.3 and of_all > 0.01):
         # A group that was walled off did no damage. It goes if a model that has not seen it is as
         # sure that it belongs elsewhere as of an ordinary row's class.
         return max(strength, misfit / max(2, -0.85 * np.median(after.misfits)))
