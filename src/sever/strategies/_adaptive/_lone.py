@@ -15,6 +15,7 @@ from sever.strategies._yardstick import margins
 
 _LEAST_RESIDUAL = 3.5
 _BINS = 120
+_TINY = 1e-6
 
 
 def lone_rows(reading: Reading, problem: Problem, among: Mask) -> Mask:
@@ -56,16 +57,18 @@ def _wrong_labels(support: Floats, labelled: Mask) -> Mask:
     Honest labels die out as the support falls. Wrong ones are the floor that remains.
     """
     support = np.clip(support, -15, 15)
-    floor, ceiling, a, b = _label_curve(support, labelled)
+    (floor, ceiling, a, b), deviance = _label_curve(support, labelled, 0.45)
     honest = (1 - floor - ceiling) * expit(a * support + b)
     against = labelled & (support < 0)
     wrong = against & (floor > 1.5 * honest)
-    if wrong.sum() >= max(0.02 * labelled.sum(), 4):
+    enough = wrong.sum() >= max(0.02 * labelled.sum(), 4)
+    if enough and _label_curve(support, labelled, _TINY)[1] > deviance + 4:
         return wrong
     return against & (honest * len(support) < np.exp(-3))
 
 
-def _label_curve(support: Floats, labelled: Mask) -> Floats:
+def _label_curve(support: Floats, labelled: Mask, max_floor: float) -> tuple[Floats, float]:
+    """Return the curve's most likely parameters, and its deviance."""
     totals, edges = np.histogram(support, _BINS, (-15, 15))
     hits = np.histogram(support[labelled], edges)[0]
     centres, misses = (edges[1:] + edges[:-1]) / 2, totals - hits
@@ -79,5 +82,7 @@ def _label_curve(support: Floats, labelled: Mask) -> Floats:
         gradient = np.array([1 - rise, -rise, steepness * centres, steepness]) @ by_chance
         return -(hits @ np.log(chance) + misses @ np.log1p(-chance)), gradient
 
-    bounds = [(1e-6, 0.45), (1e-6, 0.45), (0.2, 5.0), (-10.0, 10.0)]
-    return minimize(objective, [0.01, 0.01, 1, 0], jac=True, bounds=bounds, method="L-BFGS-B").x
+    bounds = [(_TINY, max_floor), (_TINY, 0.45), (0.2, 5.0), (-10.0, 10.0)]
+    start = [min(0.01, max_floor), 0.01, 1, 0]
+    best = minimize(objective, start, jac=True, bounds=bounds, method="L-BFGS-B")
+    return best.x, 2 * best.fun

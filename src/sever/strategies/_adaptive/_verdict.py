@@ -63,7 +63,9 @@ def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem)
     if after.classifies:
         of_all = weights.sum() / problem.weights.sum()
         strength = _against_labels(suspects, before, after, misfit, damage, share, of_all)
-        if suspects.shape != "tight" and suspects.overlap > 0.2:
+        if suspects.shape != "tight" and misfit > 2:
+            rows = rows[misfits > (1 if after.fit.kind != "exact" else 0)]
+        elif suspects.shape != "tight" and suspects.overlap > 0.2:
             rows = rows[misfits > -1]
     else:
         strength = _against_targets(suspects, misfit, damage, share)
@@ -89,7 +91,7 @@ def _against_labels(
         return strength / 1.5 * (damage > 2.5 and misfit > -3 and after.fit.kind == "exact")
     strength *= max(1, misfit / ZZ)
     walled = suspects.shape == "split" and np.median(before.misfits[suspects.rows]) < np.median(before.misfits) / 2
-    if (walled and suspects.overlap < SO) or (after.fit.kind != "exact" and damage > 0.3 and of_all > 0.01):
+    if (walled and suspects.overlap < SO and misfit > 5) or (after.fit.kind != "exact" and damage > 0.3 and of_all > 0.01):
         # A group that was walled off did no damage. It goes if a model that has not seen it is as
         # sure that it belongs elsewhere as of an ordinary row's class.
         return max(strength, misfit / max(2, -0.85 * np.median(after.misfits)))
