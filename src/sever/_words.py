@@ -4,6 +4,9 @@ import numpy as np
 
 _DAY = 86_400
 
+# A text without any word has the empty one, so that a vocabulary is never empty.
+WORD = r"(?s)\b\w\w+\b|^(?!.*\w\w)"
+
 
 def number(value: float, digits: int = 3) -> str:
     """Keep the whole part and about ``digits`` digits; only the huge and tiny get an exponent."""

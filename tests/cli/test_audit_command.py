@@ -96,6 +96,12 @@ def test_array_files(sever, flats, name):
     assert rows()["suspect"].tolist() == (flats["agent"] == "C").tolist()
 
 
+def test_a_text_column_that_only_the_suspects_fill(sever, flats):
+    remarks = "a real bargain at number " + flats["ref"]
+    flats.assign(remark=remarks.where(flats["agent"] == "C")).to_csv("flats.csv", index=False)
+    assert '"bargain"' in sever(f"{AUDIT} --type remark=text").out
+
+
 def test_users_text_stays_text(sever, flats):
     tag = "<script>alert(1)</script>"
     flats["agent"] = flats["agent"].replace("C", f"{tag}\x1b[2J[bold]")

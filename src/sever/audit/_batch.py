@@ -1,6 +1,6 @@
 """The rows to audit, and the few things that an audit does with all of them at once."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,13 @@ class Batch:
         As the model takes them.
     source : array-like, optional
         Where each row came from.
-    dates : collection of str
-        The numeric columns of ``X`` that count days since 1970.
+    kinds : mapping of str to str, optional
+        The kinds of the columns of ``X``, where known. A "date" may be a count of days since 1970.
     """
 
-    def __init__(self, X: Any, y: Any, source: Any = None, dates: Collection[str] = ()) -> None:
+    def __init__(
+        self, X: Any, y: Any, source: Any = None, kinds: Mapping[str, str] | None = None
+    ) -> None:
         n = count_rows(X)
         if not n:
             raise ValueError("X has no rows. Give it at least one.")
@@ -44,7 +46,7 @@ class Batch:
         if y is None or pd.isna(np.asarray(y)).any():
             raise ValueError("y has missing values. Pass only the rows that have a target.")
         (self.X,) = indexable(X)
-        self.y, self.source, self.dates = y, source, dates
+        self.y, self.source, self.kinds = y, source, kinds or {}
 
     def __len__(self) -> int:
         return count_rows(self.y)

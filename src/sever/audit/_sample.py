@@ -1,6 +1,6 @@
 """A sample of the rows, seen as named columns whatever kind of container they came in."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,7 +51,7 @@ class Column:
     @cached_property
     def words(self) -> tuple[np.ndarray, Any]:
         """A text column's vocabulary, and a sparse matrix that says which rows have each word."""
-        counter = CountVectorizer(binary=True)
+        counter = CountVectorizer(token_pattern=_words.WORD, binary=True)
         present = counter.fit_transform([text or "" for text in self.values])
         return counter.get_feature_names_out(), present.tocsr()
 
@@ -103,9 +103,9 @@ class Sample:
         self.X = batch.take(self.rows)
         self._frame = None if sp.issparse(X) else _as_frame(self.X)
         self.is_whole = True
-        self.columns = self._columns(batch.dates)
+        self.columns = self._columns(batch.kinds)
 
-    def _columns(self, dates: Collection[str]) -> list[Column]:
+    def _columns(self, kinds: Mapping[str, str]) -> list[Column]:
         if self._frame is None:
             places = self._telling(self.X)
             block = self.X[:, places].toarray().astype(np.float64)
@@ -114,7 +114,7 @@ class Sample:
         places = np.flatnonzero(is_number)
         numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
         places = np.union1d(places[self._telling(numbers)], np.flatnonzero(~is_number))
-        return [read_column(self._frame.iloc[:, j], int(j), dates) for j in places]
+        return [_read_column(self._frame.iloc[:, j], int(j), kinds) for j in places]
 
     def _telling(self, numbers: Any) -> Ints:
         """The columns in which the groups' means are furthest from the kept rows'."""
@@ -181,7 +181,7 @@ def _like(X: Any, frame: pd.DataFrame) -> Any:
     return cells if isinstance(X, np.ndarray) else cells.tolist()
 
 
-def read_column(cells: pd.Series, place: int = -1, dates: Collection[str] = ()) -> Column:
+def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> Column:
     """Decide what kind of values these are."""
     name = str(cells.name)
     if cells.dtype.kind == "M":
@@ -190,7 +190,7 @@ def read_column(cells: pd.Series, place: int = -1, dates: Collection[str] = ()) 
     if cells.dtype.kind in "fiu":
         numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
         numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-        return Column(name, "date" if name in dates else "number", numbers, place)
+        return Column(name, kinds.get(name, "number"), numbers, place)
     strings = cells.astype(object).map(str).to_numpy(dtype=object, copy=True)
     strings[cells.isna().to_numpy()] = None
     distinct = pd.Series(pd.unique(strings)).dropna()
@@ -200,4 +200,4 @@ def read_column(cells: pd.Series, place: int = -1, dates: Collection[str] = ()) 
         and len(distinct) > min(50, len(cells) / 2)
         and distinct[:1000].str.count(r"\w\w+").mean() >= _TEXT_WORDS
     )
-    return Column(name, "text" if is_text else "category", strings, place)
+    return Column(name, kinds.get(name, "text" if is_text else "category"), strings, place)

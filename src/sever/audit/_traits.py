@@ -100,7 +100,9 @@ def _words(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
     inside, outside = (rows.astype(float) @ present / rows.sum() for rows in (group, kept))
     for j in np.argsort(outside - inside, kind="stable")[: 3 * _MAX_WORDS]:
         phrase = f"{plain(column.name)} contains {quoted(words[j])}"
-        trait = Trait(column.name, phrase, float(inside[j]), float(outside[j]), str(words[j]))
+        if not words[j]:
+            phrase = f"{plain(column.name)} has no words"
+        trait = Trait(column.name, phrase, float(inside[j]), float(outside[j]), words[j] or None)
         yield _Candidate(trait, len(words))
 
 

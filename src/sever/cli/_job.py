@@ -132,8 +132,8 @@ class Job:
         source = None
         if self.roles.source is not None:
             source = self.table.text(self.roles.source, self.data.rows).to_pandas().str.strip()
-        dates = [column.name for column in self.schema.columns if column.kind == "date"]
-        return kind(self.data.X, y, source, dates)
+        kinds = {column.name: column.kind for column in self.schema.columns}
+        return kind(self.data.X, y, source, kinds)
 
 
 @contextmanager

@@ -43,7 +43,8 @@ def reproduce(
     if jobs is not None and jobs < 1:
         raise ValueError(f"--jobs must be 1 or more, not {jobs}. Leave it out to use all cores.")
     stderr = Console(stderr=True)
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=stderr) as bar:
+    columns = [*Progress.get_default_columns(), MofNCompleteColumn()]
+    with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("Attacks", total=None)
 
         def progress(done: int, total: int) -> None:
@@ -57,4 +58,6 @@ def reproduce(
         )
     print("Test errors, with the paper's in brackets:")
     Console().print(Markdown((out / "summary.md").read_text(encoding="utf-8")))
+    if quick:
+        print("The paper's medians and worst cases cover all the attacks, and these only a few.")
     print(f"Figures and tables are in {out}")

@@ -3,6 +3,7 @@
 The attacks work on the features that the learner sees, so that any table can be attacked.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,6 +21,7 @@ from sever.cli._job import Job
 from sever.cli._options import Learning
 from sever.cli._terminal import Terminal
 from sever.learners._extremes import extreme_rows
+from sever.strategies import SeverWarning
 from sever.tables import Target
 from sever.tables._errors import on_lines
 
@@ -162,7 +164,10 @@ def _trial(
             np.mean(predicted != actual if is_classifier(sever) else abs(predicted - actual))
         )
 
-    defended = clone(sever).fit(rows.X, rows.y, trusted=np.pad(trusted, (0, rows.planted.sum())))
+    # That an attack takes the defence to its limits is no news about the user's table.
+    with warnings.catch_warnings(action="ignore", category=SeverWarning):
+        trusted = np.pad(trusted, (0, rows.planted.sum()))
+        defended = clone(sever).fit(rows.X, rows.y, trusted=trusted)
     removed = ~defended.inlier_mask_
     return {
         "undefended": error(clone(sever.estimator).fit(rows.X, rows.y)),

@@ -115,8 +115,11 @@ class Blocks(Gradients):
     def column_squares(self, weights: Floats) -> Floats:
         return self._sum(Matrix.column_squares, (self.shape[1],), weights=weights)
 
-    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
-        return self._sum(partial(Matrix.gram_matmat, V=V), V.shape, weights=weights)
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        trip = partial(_on_matrix, partial(Matrix.round_trip, V=V))
+        results = self.map(trip, weights=weights, extra=extra)
+        outputs = np.concatenate([extra[:0], *(outputs for outputs, _ in results)])
+        return outputs, sum((sums for _, sums in results), np.zeros(V.shape))
 
     def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
         shape = (self.shape[1], self.shape[1])
@@ -219,7 +222,7 @@ def _sever(function: Callable[..., Any], reading: Reading, part: dict[str, Any],
     return function(reading(block), **part)
 
 
-def _on_matrix(method: Callable[..., Floats], rows: Any, **part: Any) -> Floats:
+def _on_matrix(method: Callable[..., Any], rows: Any, **part: Any) -> Any:
     return method(Matrix(rows), **part)
 
 

@@ -26,12 +26,15 @@ class Table:
     sparse : bool
     columns : pandas.Index, optional
         A DataFrame's column names.
+    source : Dask collection
+        The workers keep a persisted collection's rows only for as long as it is referred to.
     """
 
     blocks: Blocks
     dtype: Any
     sparse: bool
     columns: Any
+    source: Any
 
     def like(self, values: Floats) -> Any:
         """Return these rows under the table's column names, if it has any."""
@@ -83,7 +86,7 @@ def read(X: Any, *per_row: Any) -> tuple[Table, list[Any]]:
     ]
     width = sum(survey.entries for survey in surveys) / sum(piece.size for piece in pieces)
     sparse = any(survey.sparse for survey in surveys)
-    table = Table(Blocks(pieces, X.shape[1], max(width, 1)), dtype, sparse, columns)
+    table = Table(Blocks(pieces, X.shape[1], max(width, 1)), dtype, sparse, columns, X)
     return table, [v.compute() if dask.is_dask_collection(v) else v for v in per_row]
 
 

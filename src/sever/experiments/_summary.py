@@ -11,7 +11,7 @@ _COLUMNS = {
     "noDefense": "no defence",
     "l2": "l2",
     "loss": "loss",
-    "gradientCentered": "gradientCentered",
+    "gradientCentered": "centred gradient",
     "sever": "Sever",
     "adaptive": "Sever, default",
 }
@@ -81,16 +81,20 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_markdown(summary: pd.DataFrame) -> str:
-    """The summary with a column per defence. A cell is ours, then the paper's in brackets."""
+    """A table per experiment. A cell is our error, then the paper's in brackets."""
+    experiments = summary.groupby("experiment", sort=False)
+    return "\n".join(f"### {name}\n\n{_table(name, rows)}" for name, rows in experiments)
+
+
+def _table(experiment: str, summary: pd.DataFrame) -> str:
     defences = [name for name in _COLUMNS if name in set(summary["defence"])]
-    lines = [["experiment", "eps", "attack", *(_COLUMNS[name] for name in defences)]]
+    style = "{:.3f}" if experiment.startswith("ridge") else "{:.1%}"
+    lines = [["eps", "attack", *(_COLUMNS[name] for name in defences)]]
     lines.append(["---"] * len(lines[0]))
-    headlines = summary.groupby(["experiment", "eps", "attack"], sort=False)
-    for (experiment, eps, attack), rows in headlines:
-        style = "{:.3f}" if experiment.startswith("ridge") else "{:.1%}"
+    for (eps, attack), rows in summary.groupby(["eps", "attack"], sort=False):
         cells = {
             defence: style.format(ours) + ("" if pd.isna(paper) else f" ({style.format(paper)})")
             for defence, ours, paper in rows[["defence", "ours", "paper"]].to_numpy()
         }
-        lines.append([experiment, f"{eps:g}", attack, *(cells.get(name, "") for name in defences)])
+        lines.append([f"{eps:g}", attack, *(cells.get(name, "") for name in defences)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -42,9 +42,18 @@ class Gradients(ABC):
     def take(self, rows: Ints) -> "Gradients":
         """Return the operator made of the rows at these increasing positions."""
 
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        """Return ``G @ V`` and ``G.T @ (diag(weights) @ G @ V + extra)``.
+
+        ``extra``, of shape (n, k), lets an operator that is made of others pass the work on whole,
+        so that the rows are read once for both products.
+        """
+        outputs = self.matmat(V)
+        return outputs, self.rmatmat(weights[:, None] * outputs + extra)
+
     def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
         """Return ``G.T @ diag(weights) @ G @ V``."""
-        return self.rmatmat(weights[:, None] * self.matmat(V))
+        return self.round_trip(V, weights, np.zeros((self.shape[0], V.shape[1])))[1]
 
     def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
         """Return the p-by-p matrix ``(G - centre).T @ diag(weights) @ (G - centre)``.

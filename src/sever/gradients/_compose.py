@@ -36,10 +36,12 @@ class Outer(Gradients):
         sums = self.features.rmatmat((self.deltas[:, :, None] * U[:, None, :]).reshape(n, c * k))
         return sums.reshape(d, c, k).transpose(1, 0, 2).reshape(c * d, k)
 
-    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
-        if self.deltas.shape[1] == 1:
-            return self.features.gram_matmat(V, weights * self.deltas[:, 0] ** 2)
-        return super().gram_matmat(V, weights)
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        deltas = self.deltas
+        if deltas.shape[1] > 1:
+            return super().round_trip(V, weights, extra)
+        outputs, sums = self.features.round_trip(V, weights * deltas[:, 0] ** 2, deltas * extra)
+        return deltas * outputs, sums
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         squares = self.deltas**2
@@ -76,6 +78,16 @@ class Stack(Gradients):
     def rmatmat(self, U: Floats) -> Floats:
         return np.vstack([part.rmatmat(U) for part in self.parts])
 
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        if len(self.parts) == 1:
+            return self.parts[0].round_trip(V, weights, extra)
+        # Only one part can be read once, and a linear model's first part is its large one.
+        rest, cut = Stack(self.parts[1:]), self._cuts[0]
+        others = rest.matmat(V[cut:])
+        extra = extra + weights[:, None] * others
+        outputs, sums = self.parts[0].round_trip(V[:cut], weights, extra)
+        return outputs + others, np.vstack([sums, rest.rmatmat(weights[:, None] * outputs + extra)])
+
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         if column_weights is None:
             return np.sum([part.row_squares() for part in self.parts], axis=0)
@@ -108,6 +120,12 @@ class Centred(Gradients):
 
     def rmatmat(self, U: Floats) -> Floats:
         return self.base.rmatmat(U) - np.outer(self.centre, U.sum(axis=0))
+
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        shift = self.centre @ V
+        outputs, sums = self.base.round_trip(V, weights, extra - weights[:, None] * shift)
+        outputs = outputs - shift
+        return outputs, sums - np.outer(self.centre, weights @ outputs + extra.sum(axis=0))
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         weighted = self.centre if column_weights is None else self.centre * column_weights

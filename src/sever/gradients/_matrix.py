@@ -1,6 +1,7 @@
 """A dense or sparse array in memory as an operator."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,12 @@ from sever.gradients._base import Gradients
 
 # Work that needs a temporary does it a block at a time, so that no copy of the array is made.
 _BLOCK_ENTRIES = 2**20
+# A dense block of this size is still in the core's cache when it is used for the second time.
+_CACHE_ENTRIES = 2**16
 # A subset of up to this many entries is copied, because gathering it at every product is slower.
 _COPY_ENTRIES = 2**23
+# From this share of the rows up, multiplying all of them is quicker than gathering a subset.
+_MOST_ROWS = 0.4
 
 
 class Matrix(Gradients):
@@ -38,6 +43,8 @@ class Matrix(Gradients):
         self.shape = X.shape
 
     def matmat(self, V: Floats) -> Floats:
+        if self._is_most:
+            return self._whole().matmat(V)[self._rows]
         V = self._cast(V)
         out = np.empty((self.shape[0], V.shape[1]))
         for where, block in self._blocks(whole=True):
@@ -45,17 +52,23 @@ class Matrix(Gradients):
         return out
 
     def rmatmat(self, U: Floats) -> Floats:
+        if self._is_most:
+            return self._whole().rmatmat(self._spread(U))
         out = np.zeros((self.shape[1], U.shape[1]))
         for where, block in self._blocks(whole=True):
             out += (self._cast(U[where]).T @ block).T
         return out
 
-    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
-        V = self._cast(V)
-        out = np.zeros(V.shape)
-        for where, block in self._blocks(whole=True):
-            out += (self._cast(weights[where, None] * (block @ V)).T @ block).T
-        return out
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        if self._is_most:
+            outputs, sums = self._whole().round_trip(V, self._spread(weights), self._spread(extra))
+            return outputs[self._rows], sums
+        outputs, sums, V = np.empty(extra.shape), np.zeros(V.shape), self._cast(V)
+        # With several vectors the arithmetic is the cost, and a sparse slice is a copy.
+        for where, block in self._blocks(whole=V.shape[1] > 1 or sp.issparse(self._X)):
+            outputs[where] = along = block @ V
+            sums += (self._cast(weights[where, None] * along + extra[where]).T @ block).T
+        return outputs, sums
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         if column_weights is None:
@@ -73,7 +86,7 @@ class Matrix(Gradients):
 
     def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
         out = np.zeros((self.shape[1], self.shape[1]))
-        for where, block in self._blocks():
+        for where, block in self._blocks(cached=False):
             root = np.sqrt(weights[where, None])
             if sp.issparse(block):
                 scaled = block.multiply(root).tocsr()
@@ -93,7 +106,7 @@ class Matrix(Gradients):
         rows = rows if self._rows is None else self._rows[rows]
         if len(rows) * self._width <= _COPY_ENTRIES:
             return Matrix(self._X[rows])
-        view = Matrix(self._X)
+        view = copy(self)
         view._rows, view.shape = rows, (len(rows), self.shape[1])
         return view
 
@@ -102,10 +115,25 @@ class Matrix(Gradients):
         """Stored entries per row."""
         return max(self._X.size / max(self._X.shape[0], 1), 1)
 
-    def _blocks(self, whole: bool = False) -> Iterator[tuple[slice, Any]]:
+    @property
+    def _is_most(self) -> bool:
+        return self._rows is not None and len(self._rows) >= _MOST_ROWS * self._X.shape[0]
+
+    def _whole(self) -> "Matrix":
+        whole = copy(self)
+        whole._rows, whole.shape = None, self._X.shape
+        return whole
+
+    def _spread(self, values: Floats) -> Floats:
+        """A subset's values in their places among all the rows, and zeros for the others."""
+        spread = np.zeros((self._X.shape[0], *values.shape[1:]))
+        spread[self._rows] = values
+        return spread
+
+    def _blocks(self, whole: bool = False, cached: bool = True) -> Iterator[tuple[slice, Any]]:
         """Yield positions and their rows; all at once if ``whole`` and that needs no copy."""
-        n = self.shape[0]
-        step = max(int(_BLOCK_ENTRIES / self._width), 1)
+        n, by_rows = self.shape[0], not sp.issparse(self._X) and not self._X.flags.f_contiguous
+        step = max(int((_CACHE_ENTRIES if cached and by_rows else _BLOCK_ENTRIES) / self._width), 1)
         if self._rows is None and (whole or n <= step):
             yield slice(None), self._X
             return

@@ -37,35 +37,35 @@ class Curvature:
         Those of the last :meth:`update`.
     complete : bool
         Whether this is the whole matrix, and not only its diagonal.
+    narrow : bool
+        Whether the whole matrix is small enough to form.
     """
 
     def __init__(self, features: Gradients, intercept: bool, eps: float) -> None:
         self.features = features
         self.intercept = intercept
         self.eps = eps
-        self.complete = features.shape[1] <= NARROW
+        self.narrow, self.complete = features.shape[1] <= NARROW, False
         self.weights: Floats | None = None
         self._centre = np.zeros(features.shape[1])
         self._scatter = np.zeros(0)
         self._peak = np.zeros(0)
 
-    def update(self, weights: Floats) -> None:
+    def update(self, weights: Floats, complete: bool) -> None:
         """Bring the sums up to date with these weights, reading as few rows as possible."""
-        if not self._correct(weights):
+        if complete != self.complete or not self._correct(weights):
+            self.complete = complete
             if self.intercept:
                 self._centre = self.features.mean(weights)
-            if self.complete:
-                self._scatter = self._gram(self.features, weights)
-                self._peak = np.diag(self._scatter)
-            else:
-                self._scatter = Centred(self.features, self._centre).column_squares(weights)
+            self._scatter = self._sums(self.features, weights)
+            self._peak = _diagonal(self._scatter)
         self.weights = weights
 
     def inverse(self, penalty: float) -> Callable[[Floats], Floats]:
         """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last."""
         assert self.weights is not None
         centre, total = self._centre, self.weights.sum()
-        squares = np.diag(self._scatter) if self.complete else self._scatter
+        squares = _diagonal(self._scatter)
         # What rounding leaves of a constant column is not spread. Its coefficient stays zero.
         varies = squares > total * (100 * self.eps * centre) ** 2
         scales = np.zeros((len(centre), 1))
@@ -82,8 +82,10 @@ class Curvature:
 
         return solve
 
-    def _gram(self, rows: Gradients, weights: Floats) -> Floats:
-        return rows.gram(weights, self._centre if self.intercept else None)
+    def _sums(self, rows: Gradients, weights: Floats) -> Floats:
+        if self.complete:
+            return rows.gram(weights, self._centre if self.intercept else None)
+        return Centred(rows, self._centre).column_squares(weights)
 
     def _correct(self, weights: Floats) -> bool:
         """Add and subtract the rows whose weight changed, or return False if that will not do."""
@@ -92,21 +94,25 @@ class Curvature:
         change = weights - self.weights
         if not change.any():
             return True
-        if not self.complete or np.count_nonzero(change) > _FEW_ROWS * len(change):
+        if np.count_nonzero(change) > _FEW_ROWS * len(change):
             return False
         scatter, shift = self._scatter.copy(), np.zeros(len(self._centre))
         for sign in (1, -1):
             if len(rows := np.flatnonzero(sign * change > 0)):
                 part = self.features.take(rows)
-                scatter += sign * self._gram(part, sign * change[rows])
+                scatter += sign * self._sums(part, sign * change[rows])
                 if self.intercept:
                     shift += Centred(part, self._centre).rmatmat(change[rows, None])[:, 0]
-            self._peak = np.maximum(self._peak, np.diag(scatter))
-        scatter -= np.outer(shift, shift) / weights.sum()
-        if np.any(np.diag(scatter) < _CANCELLED * self._peak):
+            self._peak = np.maximum(self._peak, _diagonal(scatter))
+        scatter -= (np.outer(shift, shift) if self.complete else shift**2) / weights.sum()
+        if np.any(_diagonal(scatter) < _CANCELLED * self._peak):
             return False
         self._scatter, self._centre = scatter, self._centre + shift / weights.sum()
         return True
+
+
+def _diagonal(scatter: Floats) -> Floats:
+    return np.diag(scatter) if scatter.ndim == 2 else scatter
 
 
 def _solver(matrix: Floats, definite: bool, eps: float) -> Callable[[Floats], Floats]:

@@ -15,7 +15,7 @@ from sever._validation import check_weights
 from sever.gradients import Matrix
 from sever.learners._curvature import NARROW
 from sever.learners._problem import EstimatorProblem
-from sever.learners._registry import family_of
+from sever.learners._registry import describe, family_of
 from sever.learners._sums import SumsLearner, obstacle
 from sever.learners._training import Training
 from sever.problem import Fit, Problem
@@ -83,7 +83,7 @@ class SumsProblem(Problem):
         self._training, self._whole = training, whole
 
     def solve(self, mask: Mask) -> Fit:
-        return self._sums.fit(mask)
+        return self._sums.fit(mask, rough=True)
 
     def model(self, mask: Mask) -> Any:
         if self._whole is not None:
@@ -98,5 +98,8 @@ class SumsProblem(Problem):
         if not isinstance(learner, Ridge) and solver in ("lbfgs", "newton-cg", "newton-cholesky"):
             # These solvers see only weighted sums, so a row of weight zero is absent.
             weights = self._sums.weights * mask
-            return clone(learner).fit(training.X, training.y, sample_weight=weights)
+            model = clone(learner).fit(training.X, training.y, sample_weight=weights)
+            fit = describe(model, self._sums.features, training.y, sample_weight=weights)
+            self._latest = mask.copy(), fit
+            return model
         return training.fit(mask)

@@ -1,8 +1,9 @@
 """Minimise a convex loss of a linear map's outputs, in few passes over the rows.
 
-The method is L-BFGS that starts from the true Hessian, which it forms again only when the rows'
-curvatures have moved. Outputs are linear along a search direction, so the line search reads no
-rows, and a step costs two passes. Least squares on narrow data takes one step.
+The method is L-BFGS that starts from the Hessian's diagonal. The whole Hessian takes its place once
+the steps have cost as much as forming it does, so easy problems never pay for it and hard ones do
+not crawl. Outputs are linear along a search direction, so the line search reads no rows, and a step
+costs two passes. Least squares on narrow data takes one step.
 """
 
 from collections import deque
@@ -21,6 +22,11 @@ _MEMORY = 20
 _DRIFT = 0.3
 # A row has lost its curvature when it has under this share of what the Hessian holds.
 _FADED = 0.01
+# What the Hessian costs in steps: its diagonal, and each column of the whole.
+_DIAGONAL_PRICE = 3
+_COLUMN_PRICE = 1 / 30
+# A rough solution has this many times the tolerance, and is as near as scikit-learn's solvers get.
+_ROUGH = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +87,18 @@ class Newton:
         self.intercept = intercept
         self._hessian = Curvature(features, intercept, eps)
         self._last: Point | None = None
+        # The steps taken since the whole Hessian, and since any part of it, was formed.
+        self._since_whole = self._since_any = 0
 
-    def minimize(self, objective: Objective, tol: float, max_iter: int) -> tuple[Point, int, bool]:
+    def minimize(
+        self, objective: Objective, tol: float, max_iter: int, rough: bool
+    ) -> tuple[Point, int, bool]:
         """Return the last point, the number of steps, and whether they converged.
 
-        They have converged when a step promises less than ``tol**2`` of the objective.
+        They have converged when a step promises less than ``tol**2`` of the objective, or somewhat
+        more if a ``rough`` solution will do.
         """
+        share = (_ROUGH * tol if rough else tol) ** 2
         point = self._constant(objective)
         # An exact fit has an objective of zero, which no step is small against.
         floor = 1e-6 * point.value
@@ -101,15 +113,20 @@ class Newton:
             if previous is not None:
                 pairs.append((point.theta - previous[0], gradient - previous[1]))
             previous = point.theta, gradient
-            if self._refresh(objective, point, forget=step == 1) or solve is None:
+            if self._refresh(objective, point) or solve is None:
                 solve = self._hessian.inverse(objective.penalty)
-                pairs.clear()
             direction = -_two_loops(gradient, pairs, solve)
-            enough = tol**2 * (point.value + floor)
-            if -np.vdot(gradient, direction) <= enough and self._refresh(objective, point, True):
+            enough = share * (point.value + floor)
+            if (
+                not rough
+                and -np.vdot(gradient, direction) <= enough
+                and self._fade(objective, point)
+            ):
                 solve = self._hessian.inverse(objective.penalty)
                 direction = -_two_loops(gradient, pairs, solve)
 
+            self._since_whole += 1
+            self._since_any += 1
             slope = float(np.vdot(gradient, direction))
             move = self.features.matmat(direction[:-1]) + direction[-1]
             self._last = _line_search(objective, point, direction, move, slope)
@@ -129,22 +146,45 @@ class Newton:
         by_coef = self.features.rmatmat(point.pulls) + objective.penalty * point.theta[:-1]
         return np.vstack([by_coef, self.intercept * point.pulls.sum(axis=0)])
 
-    def _refresh(self, objective: Objective, point: Point, forget: bool) -> bool:
-        """Update the Hessian if it is out of date, and say whether it was.
+    def _refresh(self, objective: Objective, point: Point) -> bool:
+        """Update the Hessian where that is worth its price, and say whether it changed."""
+        hessian, old, new = self._hessian, self._hessian.weights, _curvatures(objective, point)
+        if objective.curvature is None:
+            return self._update(new, hessian.narrow)
+        # A step with several outputs costs about as much as four with one.
+        price = _COLUMN_PRICE * self.features.shape[1] / min(point.theta.shape[1], 4)
+        whole = hessian.narrow and self._since_whole + _DIAGONAL_PRICE >= price
+        drifted = old is None or np.abs(new - old).sum() > _DRIFT * (new + old).sum()
+        if whole and (drifted or not hessian.complete):
+            self._since_whole = 0
+            return self._update(new, True)
+        if old is None or (drifted and not hessian.complete and self._since_any >= _DIAGONAL_PRICE):
+            self._since_any = 0
+            return self._update(new, False)
+        return self._update(np.where((old == 0) | (new == 0), new, old), hessian.complete)
 
-        A few huge rows that have lost their curvature, or were removed, move little of the total
-        but keep every step short. ``forget`` takes them out.
+    def _fade(self, objective: Objective, point: Point) -> bool:
+        """Take the rows that have lost their curvature out of the Hessian, and say if any had.
+
+        A few huge ones move little of the total, but make every step look like the last.
         """
-        old, new = self._hessian.weights, objective.weights
-        if objective.curvature is not None:
-            # Saturated rows have no curvature left in floating point, and all rows can saturate.
-            new = new * np.maximum(objective.curvature(point.head), 1e-12)
-            if old is not None and np.abs(new - old).sum() <= _DRIFT * (new + old).sum():
-                new = np.where(forget & (new < _FADED * old), new, old)
-        if old is not None and np.array_equal(old, new):
+        old, new = self._hessian.weights, _curvatures(objective, point)
+        assert old is not None
+        return self._update(np.where(new < _FADED * old, new, old), self._hessian.complete)
+
+    def _update(self, weights: Floats, complete: bool) -> bool:
+        old = self._hessian.weights
+        if old is not None and complete == self._hessian.complete and np.array_equal(old, weights):
             return False
-        self._hessian.update(new)
+        self._hessian.update(weights, complete)
         return True
+
+
+def _curvatures(objective: Objective, point: Point) -> Floats:
+    if objective.curvature is None:
+        return objective.weights
+    # Saturated rows have no curvature left in floating point, and all rows can saturate.
+    return objective.weights * np.maximum(objective.curvature(point.head), 1e-12)
 
 
 def _two_loops(

@@ -89,12 +89,15 @@ class SumsLearner:
         self._newton = Newton(features, learner.fit_intercept, float(np.finfo(self._dtype).eps))
         self.converged = True
 
-    def fit(self, mask: Mask) -> Fit:
-        """Fit on the rows in ``mask``, which holds some of every class, and describe all rows."""
+    def fit(self, mask: Mask, rough: bool = False) -> Fit:
+        """Fit on the rows in ``mask``, which holds some of every class, and describe all rows.
+
+        A ``rough`` fit is good enough to judge rows by, and is not handed to the user.
+        """
         model = copy(self._blank)
         objective = _OBJECTIVES[type(model)](model, self._targets, self.weights * mask)
         max_iter = getattr(model, "max_iter", None) or _DEFAULT_MAX_ITER
-        point, n_iter, self.converged = self._newton.minimize(objective, model.tol, max_iter)
+        point, n_iter, self.converged = self._newton.minimize(objective, model.tol, max_iter, rough)
         theta = point.theta.astype(self._dtype)
         model.coef_ = theta[:-1].T.reshape(*model.coef_.shape[:-1], -1)
         if model.fit_intercept:

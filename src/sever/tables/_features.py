@@ -9,6 +9,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from sever._words import WORD
 from sever.tables._schema import Schema
 
 MAX_WORDS = 20_000
@@ -38,6 +39,6 @@ def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer |
         encoder = OneHotEncoder(categories=levels, handle_unknown="ignore", dtype=np.uint8)
         steps.append(("category", encoder, [column.name for column in categories]))
     for i, column in enumerate((c for c in columns if c.kind == "text"), 1):
-        words = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True)
+        words = TfidfVectorizer(token_pattern=WORD, max_features=MAX_WORDS, sublinear_tf=True)
         steps.append((f"text{i}", words, column.name))
     return ColumnTransformer(steps, sparse_threshold=0.0 if dense else 0.3)
