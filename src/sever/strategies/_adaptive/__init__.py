@@ -1,9 +1,9 @@
 """The default strategy: propose groups, try each by a refit, then look at single rows.
 
 ``_reading`` puts a fit's errors on a scale without units, and ``_geometry`` does the same for the
-rows. ``_tight``, ``_far`` and ``_aligned`` propose groups, which ``_verdict`` judges. ``_lone``
-finds rows that are implausible on their own, ``_ledger`` keeps the account within the limits, and
-``_strategy`` runs them in order.
+rows. ``_tight``, ``_far``, ``_split`` and ``_aligned`` propose groups, which ``_verdict`` judges.
+``_lone`` finds rows that are implausible on their own. ``_inquiry`` holds the trials, ``_ledger``
+keeps the account within the limits, and ``_strategy`` sets the order of work.
 """
 
 from sever.strategies._adaptive._strategy import Adaptive

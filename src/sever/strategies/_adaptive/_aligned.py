@@ -17,7 +17,6 @@ _MAX_FORCE = 5.0
 _MAX_OVERLAP = 0.5
 # How much more a group may overlap the others in position than it does in pull.
 _SLACK = 0.2
-PB, LOO = 4, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def aligned_groups(geometry: Geometry, reading: Reading, largest: float) -> list
         for bundle in _ClassRows(geometry, view, code).bundles(forces, reading.classifies)
         if len(bundle.rows) <= largest * len(in_sample) and bundle.overlap < _MAX_OVERLAP
     ]
-    pulls = _pulls(geometry, bundles, in_sample) * np.exp([-PB * b.overlap for b in bundles])
+    pulls = _pulls(geometry, bundles, in_sample) * np.exp([-4 * b.overlap for b in bundles])
 
     found: list[Suspects] = []
     taken = np.zeros(len(in_sample), dtype=bool)
@@ -106,7 +105,7 @@ class _ClassRows:
             cuts = low + cut * (high - low)
             inside = (own * places > cuts) & (high > low)
         # Every row resembles itself, which among many columns would make any few rows a group.
-        places = places - LOO * own * members * self._squares[:, None]
+        places = places - own * members * self._squares[:, None]
 
         sizes = inside.sum(axis=0)
         _, distinct = np.unique(np.array([sizes, inside.argmax(axis=0), cuts]), True, axis=1)

@@ -22,7 +22,7 @@ _HELD_OUT = 0.25
 # Strengths of a verdict: from which a group is worth completing, and from which it is beyond doubt.
 _PROMISING = 0.25
 _CERTAIN = 5.0
-GROW = 2
+_COMPLETIONS = 2
 
 
 class Inquiry:
@@ -55,7 +55,7 @@ class Inquiry:
             self._geometry = Geometry(self._reading.fit, self._problem, kept, self._rng)
         found = [s for find in searches for s in find(self._geometry, self._reading, self._largest)]
         verdicts, after = self._try(found)
-        for _ in range(0 if self._dear else GROW):
+        for _ in range(0 if self._dear else _COMPLETIONS):
             if any(verdict.strength > 1 for verdict in verdicts):
                 break
             promising = [v.suspects for v in verdicts if v.strength > _PROMISING]

@@ -18,14 +18,14 @@ _LEAST_ROWS = 8
 # Larger parts, of all the rows or of their class, are taken to be a kind of their own.
 _MOST_OF_ALL, _MOST_OF_CLASS = 0.1, 0.4
 _MAX_OVERLAP = 0.3
-POW = 0.99
 
 
 def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
     """Cut each class in two along its principal axes; return the clearest cuts' small sides."""
     if not reading.classifies:
         return []
-    found = [group for code in np.unique(geometry.codes) for group in _splits(geometry, code)]
+    share = min(_MOST_OF_ALL, largest)
+    found = [s for code in np.unique(geometry.codes) for s in _splits(geometry, code, share)]
     return sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap))[:_TRIED]
 
 
@@ -33,14 +33,14 @@ def _clarity(size: int, blur: float) -> float:
     return float(size * np.exp(-10 * blur))
 
 
-def _splits(geometry: Geometry, code: int) -> list[Suspects]:
+def _splits(geometry: Geometry, code: int, largest: float) -> list[Suspects]:
     view, rows = geometry.scaled, np.flatnonzero(geometry.codes == code)
-    most = int(min(_MOST_OF_ALL * len(geometry.sample), _MOST_OF_CLASS * len(rows)))
+    most = int(min(largest * len(geometry.sample), _MOST_OF_CLASS * len(rows)))
     if most <= _LEAST_ROWS:
         return []
     weights = geometry.weights[rows]
     # Without a limit on length, the axes would point at the few farthest rows.
-    limit = np.quantile(view.lengths[rows], POW)
+    limit = np.quantile(view.lengths[rows], 0.99)
     short = Outer(1 / np.maximum(view.lengths[rows, None], limit), view.rows.take(rows))
     points = Centred(short, short.mean(weights))
     _, axes = top_directions(

@@ -17,8 +17,9 @@ _REASONS = {
     "aligned": "These rows pull the model in the same direction",
     "broad": "These rows have large errors that bend the model together",
 }
-DEBUG = None
-A, B, ZZ, SO, P = 0.42, 5, 8, 0.2, 0.72
+# The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
+_DAMAGE = 0.42
+_LARGE = 0.025
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,53 +55,68 @@ def damages(before: Reading, after: Reading) -> Floats:
 
 def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem) -> Verdict:
     """Weigh how wrong a group looks to a model that has not seen it, and the harm that it did."""
-    rows = suspects.rows
-    weights, misfits = problem.weights[rows], after.misfits[rows]
-    misfit = float(np.median(misfits))
-    damage = float(np.average(damages(before, after)[rows], weights=weights))
-    share = weights.sum() / problem.weights[problem.codes == problem.codes[rows[0]]].sum()
-
-    if after.classifies:
-        of_all = weights.sum() / problem.weights.sum()
-        strength = _against_labels(suspects, before, after, misfit, damage, share, of_all)
-        if suspects.shape != "tight" and misfit > 2:
-            rows = rows[misfits > (1 if after.fit.kind != "exact" else 0)]
-        elif suspects.shape != "tight" and suspects.overlap > 0.2:
-            rows = rows[misfits > -1]
-    else:
-        strength = _against_targets(suspects, misfit, damage, share)
-        if suspects.shape != "tight":
-            rows = rows[misfits > 2]
-    if DEBUG:
-        DEBUG(suspects, strength > 1, misfit, damage, share, before, after)
+    case = _Case(suspects, before, after, problem)
+    strength = case.against_labels() if after.classifies else case.against_targets()
+    rows = suspects.rows[after.misfits[suspects.rows] > case.least_misfit()]
     what = "their label" if after.classifies else "them"
     reason = f"{_REASONS[suspects.shape]}, and a model fitted without them contradicts {what}."
-    evidence = Evidence("group", reason, {"misfit": misfit, "damage": damage})
+    evidence = Evidence("group", reason, {"misfit": case.misfit, "damage": case.damage})
     return Verdict(suspects, strength if rows.size else 0.0, rows, evidence)
 
 
-def _against_labels(
-    suspects: Suspects, before: Reading, after: Reading, misfit: float, damage: float, of_class: float, of_all: float
-) -> float:
-    if suspects.shape == "tight":
-        return (misfit > 0) * damage * max(of_class**2 / 1e-4, 0.1)
-    # Honest groups of hard rows do less damage the larger they are, and fade into the other rows.
-    strength = damage * min(of_all / 0.025, 1) ** P * (1 - of_class) ** 2 / A / np.exp(B * suspects.overlap)
-    if misfit < 0:
-        # A hinge loss lets rows on the right side do harm, but only exact gradients can show it.
-        return strength / 1.5 * (damage > 2.5 and misfit > -3 and after.fit.kind == "exact")
-    strength *= max(1, misfit / ZZ)
-    walled = suspects.shape == "split" and np.median(before.misfits[suspects.rows]) < np.median(before.misfits) / 2
-    if (walled and suspects.overlap < SO and misfit > 5) or (after.fit.kind != "exact" and damage > 0.3 and of_all > 0.01):
-        # A group that was walled off did no damage. It goes if a model that has not seen it is as
-        # sure that it belongs elsewhere as of an ordinary row's class.
-        return max(strength, misfit / max(2, -0.85 * np.median(after.misfits)))
-    return strength
+class _Case:
+    """A group's median misfit, its mean damage, and its share of all rows and of its class."""
 
+    def __init__(
+        self, suspects: Suspects, before: Reading, after: Reading, problem: Problem
+    ) -> None:
+        self.rows, self.shape, self.overlap = suspects.rows, suspects.shape, suspects.overlap
+        self.before, self.after, self.exact = before, after, after.fit.kind == "exact"
+        weights, peers = problem.weights[self.rows], problem.codes == problem.codes[self.rows[0]]
+        self.misfit = float(np.median(after.misfits[self.rows]))
+        self.damage = float(np.average(damages(before, after)[self.rows], weights=weights))
+        self.of_all = float(weights.sum() / problem.weights.sum())
+        self.of_class = float(weights.sum() / problem.weights[peers].sum())
 
-def _against_targets(suspects: Suspects, misfit: float, damage: float, share: float) -> float:
-    if suspects.shape == "tight":
-        return (share > 0.002) * misfit / 2.5
-    if suspects.shape == "far":
-        return min(misfit / 3, damage if suspects.overlap > 0.01 else np.inf)
-    return (misfit > 3) * min(damage / 3, damage * share / 0.015)
+    def against_targets(self) -> float:
+        misfit, damage = self.misfit, self.damage
+        if self.shape == "tight":
+            return (self.of_all > 0.002) * misfit / 2.5
+        if self.shape == "far":
+            return min(misfit / 3, damage if self.overlap > 0.01 else np.inf)
+        return (misfit > 3) * min(damage / 3, damage * self.of_all / 0.015)
+
+    def against_labels(self) -> float:
+        misfit, damage = self.misfit, self.damage
+        if self.shape == "tight":
+            return (misfit > 0) * damage * max((self.of_class / 0.01) ** 2, 0.1)
+        # Honest groups of hard rows are small, or fade into the others, or are much of their class.
+        size = min(self.of_all / _LARGE, 1) ** 0.72 * (1 - self.of_class) ** 2
+        strength = float(damage / _DAMAGE * size * np.exp(-5 * self.overlap))
+        if misfit < 0:
+            # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
+            return strength / 1.5 * (self.exact and damage > 2.5 and misfit > -3)
+        strength *= max(1, misfit / 8)
+        if self._was_walled_off():
+            # The damage does not show. The group goes if a model that has not seen it is as sure
+            # that it belongs elsewhere as of an ordinary row's class.
+            return max(strength, misfit / max(2, -0.85 * float(np.median(self.after.misfits))))
+        return strength
+
+    def least_misfit(self) -> float:
+        """The misfit above which a member goes. The others were swept up with the group."""
+        if self.shape == "tight":
+            return -np.inf
+        if not self.after.classifies:
+            return 2
+        if self.misfit > 2:
+            return 0 if self.exact else 1
+        return -1 if self.overlap > 0.2 else -np.inf
+
+    def _was_walled_off(self) -> bool:
+        """Whether the learner is flexible enough to have made a place of its own for the group."""
+        if not self.exact and self.damage > 0.3 and self.of_all > 0.01:
+            return True
+        misfits = self.before.misfits
+        well_fitted = bool(np.median(misfits[self.rows]) < np.median(misfits) / 2)
+        return self.shape == "split" and well_fitted and self.overlap < 0.2 and self.misfit > 5
