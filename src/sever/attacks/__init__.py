@@ -7,6 +7,7 @@ leaves its inputs unchanged and returns a :class:`Poisoned`.
 from sever.attacks._corruption import gross_error_attack, label_flip_attack
 from sever.attacks._planting import Poisoned
 from sever.attacks._ridge import ridge_attack
+from sever.attacks._stealth import stealth_flip_attack, stealth_shift_attack
 from sever.attacks._svm import kkt_attack, minmax_attack
 
 __all__ = [
@@ -16,4 +17,6 @@ __all__ = [
     "label_flip_attack",
     "minmax_attack",
     "ridge_attack",
+    "stealth_flip_attack",
+    "stealth_shift_attack",
 ]

@@ -72,14 +72,15 @@ def label_flip_attack(
     if selection == "random":
         appeal = planting.rng.random(allowed.shape)
     else:
-        logits = _logits(planting.features(), codes)
+        logits = clean_logits(planting.features(), codes)
         appeal = np.take_along_axis(logits, codes[:, None], axis=1) - logits
     appeal[~allowed] = -np.inf
     rows = candidates[np.argsort(-appeal[candidates].max(axis=1), kind="stable")[: planting.count]]
     return planting.relabel(rows, classes[appeal[rows].argmax(axis=1)])
 
 
-def _logits(X: Any, codes: Ints) -> Floats:
+def clean_logits(X: Any, codes: Ints) -> Floats:
+    """Return each row's score for each class under a logistic regression."""
     X = StandardScaler(with_mean=not sparse.issparse(X)).fit_transform(X)
     logits = LogisticRegression(max_iter=1000).fit(X, codes).decision_function(X)
     return logits if logits.ndim == 2 else np.column_stack([np.zeros_like(logits), logits])

@@ -104,7 +104,7 @@ class Geometry:
         return self._whole[view]
 
     def members(self, in_sample: Ints, rule: Callable[[], Mask]) -> Ints:
-        """Return a group's positions among all rows, applying its rule if only a sample was seen."""
+        """Return a group's positions among all rows, by its rule if only a sample was seen."""
         if len(self.sample) == self.kept.sum():
             return self.sample[in_sample]
         return np.flatnonzero(rule() & self.kept)
