@@ -130,6 +130,9 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         -------
         self
         """
+        # If this fit fails, an earlier one's results must not pass for its own.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
         strategy = resolve(self.strategy, self.contamination)
         harden_rows: Callable[..., Hardened] = harden
         if is_dask(X):
@@ -305,6 +308,9 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
             return router
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
