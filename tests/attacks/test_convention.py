@@ -13,7 +13,7 @@ from sever.datasets import make_gaussian_classification
 ATTACKS = {name: getattr(attacks, name) for name in attacks.__all__ if name.endswith("_attack")}
 ATTACKS["confident_flips"] = partial(attacks.label_flip_attack, selection="confident")
 ATTACKS["gross_features"] = partial(attacks.gross_error_attack, where="features")
-NUMERIC_TARGET = {"ridge_attack", "gross_error_attack"}
+NUMERIC_TARGET = {"ridge_attack", "gross_error_attack", "stealth_shift_attack"}
 
 every_attack = pytest.mark.parametrize("name", ATTACKS)
 
