@@ -57,6 +57,14 @@ def test_every_spelling_gives_the_clean_result(read, name):
     assert (table.header is None) if "no header" in name else (table.names[0] == "size")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("name", ["°C", "µg", "€", "Ærø", "a"])
+def test_symbols_survive_every_encoding(read, encoding, name):
+    cells = ["±5 ™", "½ €", *["x"] * 5000, "Ñandú"]
+    table = read("".join(f"{cell},1\n" for cell in [name, *cells]).encode(encoding), header=1)
+    assert table.to_frame()[name].tolist() == cells
+
+
 def test_lines_count_titles_empty_rows_and_multi_line_cells(read):
     table = read('Report\n\na,b\n1,"x\ny\nz"\n\n,\n2,w\n')
     assert list(table.lines) == [4, 9]

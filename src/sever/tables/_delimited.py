@@ -16,7 +16,7 @@ from sever.tables._layout import Row, build_table
 from sever.tables._table import Table
 
 # Code pages cannot be told apart by a few accents, so only the commonest is a candidate.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
@@ -60,14 +60,18 @@ def read_delimited(
 
 
 def _encoding(data: bytes) -> str:
-    # A table's digits and punctuation look like noise, so no amount of it rules a codec out.
-    matches = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    if not matches:
+    # A table's digits and symbols mislead the statistics for prose, so they get no say.
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
         raise TableError("The file is not UTF-8, UTF-16 or cp1252 text; name its --encoding.")
-    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
-    return "utf_8" if encoding == "ascii" else encoding
+    return match.encoding
 
 
 def _lines(data: bytes, encoding: str) -> Iterator[str]:
