@@ -1,5 +1,7 @@
 """Large synthetic tasks with 5% of the rows planted, made without a second copy of the features."""
 
+import resource
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +27,12 @@ class Task:
     X_test: Any
     y_test: np.ndarray
 
+    @property
+    def size_of_X(self) -> int:
+        """In bytes."""
+        parts = [self.X.data, self.X.indices, self.X.indptr] if sp.issparse(self.X) else [self.X]
+        return sum(part.nbytes for part in parts)
+
     def error(self, model: Any) -> float:
         """The share of wrong labels, or the mean squared error."""
         predicted = model.predict(self.X_test)
@@ -33,12 +41,12 @@ class Task:
         return float(np.mean((predicted - self.y_test) ** 2))
 
 
-def ridge(n: int, d: int = 500, dtype: Any = np.float64) -> Task:
+def ridge(n: int, d: int = 500, seed: int = 0) -> Task:
     """The paper's regression task, and its attack: a cluster that pulls the fit to zero."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n + N_TEST, d), dtype=dtype)
-    coef = unit(rng.standard_normal(d)).astype(dtype)
-    y = X @ coef + 0.1 * rng.standard_normal(len(X), dtype=dtype)
+    truth, rng = generators(seed)
+    X = rng.standard_normal((n + N_TEST, d))
+    coef = unit(truth.standard_normal(d))
+    y = X @ coef + 0.1 * rng.standard_normal(len(X))
     planted = choose(rng, n)
     size = 3.0
     X[planted] = 0.1 * X[planted] + coef * (1 - SHARE) / (size * SHARE)
@@ -46,14 +54,14 @@ def ridge(n: int, d: int = 500, dtype: Any = np.float64) -> Task:
     return split(Ridge(), X, y, planted)
 
 
-def logistic(n: int, d: int = 500, n_classes: int = 2) -> Task:
+def logistic(n: int, d: int = 500, n_classes: int = 2, seed: int = 0) -> Task:
     """Gaussian rows with noisy linear labels, and a cluster deep in one class under another's."""
-    rng = np.random.default_rng(0)
+    truth, rng = generators(seed)
     X = rng.standard_normal((n + N_TEST, d))
-    coef = rng.standard_normal((d, n_classes)) / np.sqrt(d)
+    coef = truth.standard_normal((d, n_classes)) / np.sqrt(d)
     y = np.argmax(X @ coef + 0.1 * rng.standard_normal((len(X), n_classes)), axis=1)
     planted = choose(rng, n)
-    centre = 3 * unit(coef[:, 0] - coef[:, 1]) + 5 * unit(rng.standard_normal(d))
+    centre = 3 * unit(coef[:, 0] - coef[:, 1]) + 5 * unit(truth.standard_normal(d))
     X[planted], y[planted] = 0.3 * X[planted] + centre, 1
     return split(LogisticRegression(max_iter=1000), X, y, planted)
 
@@ -85,6 +93,11 @@ def sparse(n: int, d: int = 100_000, width: int = 50) -> Task:
     return Task(LogisticRegression(max_iter=1000), train, y[:n], mask, X[n:], y[n:])
 
 
+def generators(seed: int) -> tuple[np.random.Generator, np.random.Generator]:
+    """One for the model and the attack, which all seeds share, and one for the rows."""
+    return np.random.default_rng(0), np.random.default_rng(seed + 1)
+
+
 def unit(vector: np.ndarray) -> np.ndarray:
     return vector / np.linalg.norm(vector)
 
@@ -98,8 +111,14 @@ def split(learner: Any, X: np.ndarray, y: np.ndarray, planted: np.ndarray) -> Ta
     return Task(learner, X[:n], y[:n], np.isin(np.arange(n), planted), X[n:], y[n:])
 
 
+def peak_memory() -> int:
+    """The most bytes that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
+
+
 # Each maker, and the rows that it gets at full size.
-WORKLOADS: dict[str, tuple[Callable[[int], Task], int]] = {
+WORKLOADS: dict[str, tuple[Callable[..., Task], int]] = {
     "ridge": (ridge, 200_000),
     "logistic": (logistic, 200_000),
     "multiclass": (partial(logistic, d=784, n_classes=10), 60_000),
