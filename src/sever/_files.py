@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal, TypeAlias
@@ -47,14 +47,14 @@ def atomic_write(path: PathLike, mode: Literal["w", "wb"] = "w") -> Iterator[IO[
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
     """Refuse, before any long work, an output that is an input, another output or unwritable.
 
-    Files are compared under any name. Entries that are None are skipped, and the input "-" is
-    whatever standard input reads.
+    Files are compared under any name. Entries that are None are skipped. The input "-" is whatever
+    standard input reads, and a folder is its Parquet files.
 
     Raises
     ------
     OSError
     """
-    sources = [_identity(0 if path == "-" else path) for path in inputs if path is not None]
+    sources = {_identity(file) for path in inputs if path is not None for file in _files_of(path)}
     seen = set()
     for path in outputs:
         if path is None:
@@ -65,6 +65,21 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
             raise FileExistsError(f"{path} is named for two outputs; give each its own name.")
         seen.add(Path(path).resolve())
         _check_writable(Path(path))
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """List a folder's Parquet files, without the drafts and logs that their writers hide."""
+    return sorted(
+        path
+        for path in folder.rglob("*.parquet")
+        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
+    )
+
+
+def _files_of(source: PathLike) -> Sequence[PathLike | int]:
+    if source == "-":
+        return [0]
+    return parquet_files(Path(source)) if Path(source).is_dir() else [source]
 
 
 def _check_writable(path: Path) -> None:

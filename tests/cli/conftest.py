@@ -32,7 +32,8 @@ def refused(sever):
     """Run a command that must fail, and return its one line."""
 
     def refused(command):
-        (line,) = sever(command, status=2).err.splitlines()
+        lines = sever(command, status=2).err.splitlines()
+        (line,) = (line for line in lines if not line.endswith("..."))  # other than progress
         return line
 
     return refused

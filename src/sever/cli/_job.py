@@ -1,8 +1,10 @@
 """A user's file made ready for a model, and the steps that the commands take on it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -97,9 +99,9 @@ class Job:
                 f"{self.name} has {count(len(self.data.rows), 'usable row')}, too few to tell "
                 f"good from bad; give it at least {_MIN_ROWS}."
             )
-        estimator, trusted = self.estimator(learning, terminal.is_long), self.trusted
+        estimator = self.estimator(learning, terminal.is_long)
         with terminal.stage("Fitting, and looking for suspects"):
-            return estimator.fit(self.data.X, self.data.y, trusted=trusted)
+            return self._fit(estimator)
 
     def model(self, fitted: Any, learning: Learning) -> Model:
         """Return what a model file holds of `fit`'s result."""
@@ -114,6 +116,9 @@ class Job:
         """Judge the rows by a model of other rows."""
         return screen_batch(model.pipeline, model.yardstick, self._batch(), self.trusted)
 
+    def _fit(self, estimator: Any) -> Any:
+        return estimator.fit(self.data.X, self.data.y, trusted=self.trusted)
+
     def _pipeline(self, learning: Learning) -> Any:
         if learning.learner == "poisson" and self.schema.target.task == "regression":
             negative = self.table.lines[self.data.rows[np.asarray(self.data.y) < 0]]
@@ -127,13 +132,13 @@ class Job:
     def _log_unit(self, learning: Learning) -> float | None:
         return log_unit(self.schema, self.data.y) if learning.log_target else None
 
-    def _batch(self, kind: type[Batch] = Batch) -> Batch:
+    def _batch(self) -> Batch:
         y = pd.Series(self.data.y, name=self.schema.target.name)
         source = None
         if self.roles.source is not None:
             source = self.table.text(self.roles.source, self.data.rows).to_pandas().str.strip()
         kinds = {column.name: column.kind for column in self.schema.columns}
-        return kind(self.data.X, y, source, kinds)
+        return Batch(self.data.X, y, source, kinds)
 
 
 @contextmanager
@@ -146,6 +151,8 @@ def opened(
     terminal: Terminal,
 ) -> Iterator[Job]:
     """Read a file, or a folder on a cluster that lasts as long as the block."""
+    if cluster.workers is not None and (cluster.workers < 1 or cluster.scheduler is not None):
+        raise ValueError("--workers takes a number from 1 up, and does not go with --scheduler.")
     if not Path(path).is_dir():
         if cluster != Cluster():
             raise ValueError(
@@ -153,10 +160,11 @@ def opened(
             )
         yield read_job(path, plan, roles, reading, terminal)
         return
-    from sever.cli._folder import connected, read_folder
+    if not find_spec("distributed"):
+        raise ValueError(f"{path} is a folder, which needs Dask; install Sever's dask extra.")
+    from sever.cli._folder import open_folder
 
-    job = read_folder(Path(path), plan, roles, terminal)
-    with connected(cluster):
+    with open_folder(Path(path), plan, roles, cluster, terminal) as job:
         yield job
 
 
@@ -174,7 +182,7 @@ def read_job(
     with terminal.stage("Reading"):
         expect = plan.schema.names if isinstance(plan, Model) else ()
         table = read_table(path, **asdict(reading), expect=expect)
-        schema, roles = interpret(table, plan, roles)
+        schema, roles = interpret(table, plan, roles, partial(infer_schema, table))
         data = apply_schema(schema, table, with_target=with_target)
     shape = f"{count(len(table), 'row')} and {count(len(table.names), 'column')}"
     terminal.say(f"Read {name}" + (f": {shape}" if table.matrix is None else ""), "bold")
@@ -183,7 +191,9 @@ def read_job(
     return Job(name, table, schema, data, roles)
 
 
-def interpret(table: Table, plan: Learning | Model, roles: Roles) -> tuple[Schema, Roles]:
+def interpret(
+    table: Table, plan: Learning | Model, roles: Roles, infer: Callable[..., Schema]
+) -> tuple[Schema, Roles]:
     """Find the columns that the flags name, and decide how to read the others."""
     found = {role: table.find(c, f"--{role}") for role, c in asdict(roles).items() if c is not None}
     if isinstance(plan, Model):
@@ -202,9 +212,7 @@ def interpret(table: Table, plan: Learning | Model, roles: Roles) -> tuple[Schem
         column, equals, types[column] = given.rpartition("=")
         if not equals:
             raise ValueError(f"--type takes COLUMN=KIND, such as zip=category, not {given!r}.")
-    schema = infer_schema(
-        table, plan.target, task=plan.task, ignore=[*ignored, *found.values()], types=types
-    )
+    schema = infer(plan.target, task=plan.task, ignore=[*ignored, *found.values()], types=types)
     for role, column in found.items():
         if column == schema.target.name:
             raise ValueError(f"--{role} and --target both name {column!r}; choose another column.")

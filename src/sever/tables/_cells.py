@@ -60,7 +60,7 @@ def parse_numbers(table: Table, name: str, decimal: str, rows: Ints | None = Non
     """Read a column as numbers. A censored cell such as "<0.01" gets the value of its limit."""
     cells = table.cells[name] if rows is None else table.cells[name].take(rows)
     censored = np.zeros(len(cells), dtype=bool)
-    if is_numeric(table, name):
+    if stores_numbers(table, name):
         values = cells.cast(pa.float64(), safe=False).to_numpy()
         missing = np.isnan(values)
     else:
@@ -85,6 +85,11 @@ def is_numeric(table: Table, name: str) -> bool:
     """Whether the file itself stores the column as numbers."""
     kind = table.cells[name].type
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def stores_numbers(table: Table, name: str) -> bool:
+    """Whether the column's type is a number or a boolean, which counts as 0 or 1."""
+    return is_numeric(table, name) or pa.types.is_boolean(table.cells[name].type)
 
 
 def _plain_numbers(text: pa.ChunkedArray, missing: Mask, decimal: str) -> Floats | None:

@@ -30,7 +30,7 @@ _SVMLIGHT = re.compile(rb"[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)*\s*")
 
 
 @contextmanager
-def _parsing(kind: str) -> Iterator[None]:
+def parsing(kind: str, name: str = "The file") -> Iterator[None]:
     """Parsers raise nearly anything on a damaged file, and a Rust panic is no Exception."""
     try:
         yield
@@ -38,7 +38,7 @@ def _parsing(kind: str) -> Iterator[None]:
         raise
     except BaseException as error:
         raise TableError(
-            f"The file is not a readable {kind} file ({str(error)[:120].strip()}); "
+            f"{name} is not a readable {kind} file ({str(error)[:120].strip()}); "
             "save it again, or as CSV."
         ) from error
 
@@ -54,7 +54,7 @@ def read_workbook(
 ) -> Table:
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    with _parsing("Excel"):
+    with parsing("Excel"):
         _check_archive(data)
         _check_extent(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -133,7 +133,7 @@ def _cell_text(value: Any) -> str:
 def read_parquet(data: bytes) -> Table:
     import pyarrow.parquet as pq
 
-    with _parsing("Parquet"):
+    with parsing("Parquet"):
         file = pq.ParquetFile(pa.BufferReader(data))
         meta = file.metadata
         check_shape(meta.num_rows, meta.num_columns)
@@ -161,7 +161,7 @@ def is_npz(data: bytes) -> bool:
 
 
 def read_npz(data: bytes) -> Table:
-    with _parsing(".npz"):
+    with parsing(".npz"):
         _check_archive(data)
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             keys = {key.lower(): key for key in arrays.files}
@@ -195,7 +195,7 @@ def is_svmlight(data: bytes) -> bool:
 def read_svmlight(data: bytes) -> Table:
     from sklearn.datasets import load_svmlight_file
 
-    with _parsing("svmlight"):
+    with parsing("svmlight"):
         # Guessing the first index per file could shift a later batch by one column.
         X, y = load_svmlight_file(io.BytesIO(data), zero_based=True)
         lines = [i for i, line in enumerate(io.BytesIO(data), 1) if line.partition(b"#")[0].strip()]

@@ -50,10 +50,8 @@ def infer_schema(
         if "y" not in table.cells:
             raise TableError("The file has no target; save it as the array y.")
         target = "y"
-    if target is None:
-        raise TableError(f"Name the column to predict with --target: {some(table.names, 12)}.")
     notes: list[str] = []
-    goal = _infer_target(table, table.find(target), task, notes)
+    goal = infer_target(table, table.find(target), task, notes)
     skipped = {goal.name} | {table.find(column, "--ignore") for column in ignore}
     forced = {table.find(column, "--type"): kind for column, kind in (types or {}).items()}
     if unknown := set(forced.values()) - set(KINDS):
@@ -83,9 +81,13 @@ def infer_schema(
     return Schema(goal, tuple(columns), tuple(table.names), width, (*notes, *omissions))
 
 
+def looks_like_id(table: Table, name: str) -> bool:
+    return _reason_to_leave_out(table, name, _kind(table, name)) == "an id"
+
+
 def _kind(table: Table, name: str) -> str:
-    if _cells.is_numeric(table, name):
-        return "number"
+    if _cells.stores_numbers(table, name):
+        return "number" if _cells.is_numeric(table, name) else "category"
     text = _cells.trim(table.text(name, table.sample))
     if _dates.look_like_dates(text):
         return "date"
@@ -194,7 +196,7 @@ def _categories(table: Table, name: str, limit: int, notes: list[str]) -> tuple[
     return sorted(merged["value_first"][:limit].to_pylist()), len(merged)
 
 
-def _infer_target(table: Table, name: str, task: str | None, notes: list[str]) -> Target:
+def infer_target(table: Table, name: str, task: str | None, notes: list[str]) -> Target:
     if task not in (None, *TASKS):
         raise TableError(f"--task must be classification or regression, not {quote(task)}.")
     about = f"The target {quote(name)}"

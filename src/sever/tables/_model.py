@@ -147,12 +147,7 @@ def _build(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         raise ValueError("the classes are not the target's")
 
     pipeline = make_pipeline(schema, name, unit)
-    _plain.restore_features(pipeline["features"], schema, header["features"], arrays)
-    if unit is None:
-        pipeline.set_params(learner=learner)
-    else:
-        pipeline["learner"].set_params(regressor=None).fit(np.eye(2), [0.0, 1.0])
-        pipeline["learner"].regressor_ = learner
+    _plain.restore_pipeline(pipeline, schema, header["features"], arrays, learner)
     # Parts that do not fit each other should fail now, and not on the user's rows.
     pipeline.predict(_plain.stand_in(schema))
     id_column = header["id_column"] and str(header["id_column"])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.compose import TransformedTargetRegressor
 
 from sever._typing import Floats
 from sever.tables._schema import Schema
@@ -34,8 +35,25 @@ def take_features(fitted: Any) -> tuple[dict[str, Any], dict[str, Floats]]:
     return facts, arrays
 
 
-def restore_features(features: Any, schema: Schema, facts: dict[str, Any], arrays: Arrays) -> None:
-    """Give an unfitted `make_features` transformer what `take_features` returned."""
+def take_scaler(scaler: Any) -> tuple[dict[str, Any], dict[str, Floats]]:
+    """As `take_features`, for a bare scaler of columns that are all numbers without gaps."""
+    arrays = {"mean": scaler.mean_, "scale": scaler.scale_, "fill": np.zeros_like(scaler.mean_)}
+    return {"gaps": [], "words": {}, "sparse": False}, arrays
+
+
+def restore_pipeline(
+    pipeline: Any, schema: Schema, facts: dict[str, Any], arrays: Arrays, learner: Any
+) -> Any:
+    """Give an unfitted `make_pipeline` what `take_features` returned, and a fitted learner."""
+    _restore_features(pipeline["features"], schema, facts, arrays)
+    if not isinstance(pipeline["learner"], TransformedTargetRegressor):
+        return pipeline.set_params(learner=learner)
+    pipeline["learner"].set_params(regressor=None).fit(np.eye(2), [0.0, 1.0])
+    pipeline["learner"].set_params(regressor=learner).regressor_ = learner
+    return pipeline
+
+
+def _restore_features(features: Any, schema: Schema, facts: dict[str, Any], arrays: Arrays) -> None:
     if schema.sparse_width is not None:
         scale = arrays["scale"].reshape(schema.sparse_width)
         features.fit(stand_in(schema)).scale_ = scale

@@ -74,11 +74,13 @@ class Table:
             raise TableError(f"{quote(name)} could be any of {some(found)}; spell it exactly.")
         return found[0] if found else None
 
-    def find(self, column: str | int, flag: str = "--target") -> str:
+    def find(self, column: str | int | None, flag: str = "--target") -> str:
         """Return the name of a column given by name or position (1 is first, -1 is last).
 
         `flag` is the option that the user gave it with, for the error.
         """
+        if column is None:
+            raise TableError(f"Name the column to predict with {flag}: {some(self.names, 12)}.")
         if isinstance(column, str) and (name := self.match(column)) is not None:
             return name
         wanted = {"first": "1", "last": "-1"}.get(str(column).lower(), str(column).strip())
