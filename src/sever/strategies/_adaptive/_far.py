@@ -70,6 +70,6 @@ def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | Non
     edge = distances[kept & ~outside].max()
     gap = np.median(distances[outside]) / max(edge, 1)
     # A column with a long tail has a few far rows by nature, and the model is better for them.
-    if gap > 100 or (gap > 10 and share >= 0.005) or (gap > 5 and edge < 6):
+    if gap > 100 or (gap > 10 and share >= 0.005) or (gap > 3 and edge < 6):
         return Suspects(np.flatnonzero(outside), "far", 1 / gap)
     return None

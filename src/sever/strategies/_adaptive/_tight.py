@@ -33,17 +33,17 @@ def tight_groups(geometry: Geometry, reading: Reading, largest: float) -> list[S
     found = []
     for isolation, rows, core, radius in balls:
         counts = np.bincount(geometry.codes[rows])
-        code = int(counts.argmax())
-        if isolation <= _ISOLATION or counts[code] < max(_PURITY * len(rows), MIN_ROWS):
-            continue
-        rows = rows[geometry.codes[rows] == code]
+        # Copies that disagree are repeated measurements, unless it is their gradients that match.
+        least = 0 if reading.fit.features is None else _PURITY * len(rows)
+        for code in np.flatnonzero((counts >= max(least, MIN_ROWS)) & (isolation > _ISOLATION)):
 
-        def rule(core: Ints = core, radius: float = radius, code: int = code) -> Mask:
-            distances = _distances(geometry.whole(view), _centres(view, [core]))[:, 0]
-            return (distances <= radius) & (geometry.problem.codes == code)
+            def rule(core: Ints = core, radius: float = radius, code: int = code) -> Mask:
+                distances = _distances(geometry.whole(view), _centres(view, [core]))[:, 0]
+                return (distances <= radius) & (geometry.problem.codes == code)
 
-        pull = forces[rows].sum() * view.lengths[rows].mean() / np.sum(geometry.codes == code)
-        found.append((pull, rows, rule, isolation))
+            own = rows[geometry.codes[rows] == code]
+            pull = forces[own].sum() * view.lengths[own].mean() / np.sum(geometry.codes == code)
+            found.append((pull, own, rule, isolation))
     found.sort(key=lambda group: -group[0])
     return [
         Suspects(geometry.members(rows, rule), "tight", 1 / isolation)
