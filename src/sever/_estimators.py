@@ -160,7 +160,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self.history_ = result.history
         self.gradient_kind_ = result.gradient_kind
         self.termination_condition_ = result.termination_condition
-        self._yardstick = result._yardstick
+        self._yardstick: Any = result._yardstick
         self._target_checksum = _checksum(y)
         return self
 

@@ -123,6 +123,7 @@ def test_texts_are_explained_by_their_words(removing):
         one["name"]: (one["n_rows"], one["n_suspects"]) for one in audit.to_dict()["classes"]
     }
     assert classes == {"ham": (107, 15), "spam": (93, 0)}
+    assert '14% of the class "ham"' in audit.remarks[0]
 
 
 @pytest.mark.parametrize(

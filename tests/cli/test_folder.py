@@ -75,6 +75,7 @@ def test_a_scheduler_that_does_not_answer(refused, flats):
     ("command", "cause"),
     [
         ("audit parts", "--target"),
+        ("stress parts --target rent", "only audit and fit"),
         ("audit parts --target rent", "unlike 'agent'"),
         (f"audit parts {FLAGS} --learner forest", "linear or poisson"),
         (f"audit parts {FLAGS} --type floor=category", "--type"),

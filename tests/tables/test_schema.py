@@ -176,6 +176,13 @@ def test_features_of_each_kind_of_column(read):
     assert active["category__day (weekday)_Mon"] == [0, 7, 14]
 
 
+def test_long_numbers_in_text_count_by_their_length(column):
+    schema, data = column([f"please call {80_000 + i} about error {400 + i}" for i in range(30)])
+    names = make_features(schema).fit(data.X).get_feature_names_out()
+    numbers = {name.removeprefix("text1__") for name in names if name[-1].isdigit()}
+    assert numbers == {"00000", *map(str, range(400, 430))}
+
+
 def test_outliers_are_not_squashed(column):
     values = np.array([1.5, 2.5, 0.5, 1e6])
     schema, data = column(values)

@@ -91,6 +91,8 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
     sample, groups = exhibits.sample, exhibits.suspect_groups(found.evidence)
     sources = [] if batch.source is None else _verdict.tally(batch.source, suspect)
     remarks = _verdict.about_sources(sources, len(suspect), int(suspect.sum()))
+    classes = _verdict.tally(target.actual, suspect) if target.classify else []
+    remarks += _verdict.about_classes(classes)
     change = None
     if before is not None:
         traits = [trait for group in groups for trait in group.traits]
@@ -121,7 +123,7 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
         _close_calls=exhibits.examples(-1),
         _odd_cells=exhibits.odd_cells,
         _screened=found.screened,
-        _classes=_verdict.tally(target.actual, suspect) if target.classify else [],
+        _classes=classes,
         _sources=sources,
         _change=change,
         _geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),

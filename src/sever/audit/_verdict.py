@@ -15,6 +15,7 @@ from sever.audit._target import Target
 
 _CHANCE = 0.01
 _MAX_TALLIES = 1000
+_MUCH_OF_CLASS = 0.05
 # A model is nearly exact if it misses by less than this share of the target's spread.
 _EXACT = 0.002
 _MAX_PARTS = 4
@@ -56,6 +57,16 @@ def about_sources(sources: list[Tally], n_rows: int, n_suspects: int) -> list[st
     return [
         f"{'All' if theirs == n_suspects else f'{theirs:,}'} of them came from {listed(names)}, "
         f"which supplied {share} of the rows."
+    ]
+
+
+def about_classes(classes: list[Tally]) -> list[str]:
+    """A small share of all rows may be much of a rare class, which the verdict alone would hide."""
+    return [
+        f"They include {percent(one.n_suspects / one.n_rows)} of the class {quoted(one.name)}, "
+        "so check them before you drop them."
+        for one in classes[:3]
+        if one.stands_out and one.n_suspects >= _MUCH_OF_CLASS * one.n_rows
     ]
 
 

@@ -7,7 +7,7 @@ they run, so that ``sever --help`` answers at once.
 import io
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -30,7 +30,8 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
-for order, command in enumerate([demo, audit, fit, predict, stress, reproduce]):
+_COMMANDS: list[Callable[..., int | None]] = [demo, audit, fit, predict, stress, reproduce]
+for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
 
 

@@ -177,6 +177,8 @@ def read_job(
     with_target: bool = True,
 ) -> Job:
     """Read a file as the flags say, or as a model's first file was read, and say what was found."""
+    if Path(path).is_dir():
+        raise ValueError(f"{path} is a folder, which only audit and fit take; name a file in it.")
     name = "standard input" if path == "-" else Path(path).name
     terminal.is_long = Path(path).is_file() and Path(path).stat().st_size > _LONG_BYTES
     with terminal.stage("Reading"):

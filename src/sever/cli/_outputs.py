@@ -49,8 +49,9 @@ def summary(job: Job, audit: Audit, notes: list[str]) -> dict[str, Any]:
     """The audit's summary, with what was read and which rows are in each group."""
     content = audit.to_dict()
     for group in content["groups"]:
-        rows = np.flatnonzero(audit.groups == group["group"])
-        rows = job.data.rows[rows[np.argsort(-audit.scores[rows], kind="stable")[:_MAX_LISTED]]]
+        members = np.flatnonzero(audit.groups == group["group"])
+        worst = np.argsort(-audit.scores[members], kind="stable")[:_MAX_LISTED]
+        rows = job.data.rows[members[worst]]
         group["lines"] = job.table.lines[rows].tolist()
         if job.roles.id is not None:
             group["ids"] = job.table.text(job.roles.id, rows).to_pylist()

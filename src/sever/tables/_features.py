@@ -1,5 +1,6 @@
 """From typed columns to a matrix, with stock transformers only."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,13 @@ def make_features(schema: Schema, *, dense: bool = False) -> ColumnTransformer |
         encoder = OneHotEncoder(categories=levels, handle_unknown="ignore", dtype=np.uint8)
         steps.append(("category", encoder, [column.name for column in categories]))
     for i, column in enumerate((c for c in columns if c.kind == "text"), 1):
-        words = TfidfVectorizer(token_pattern=WORD, max_features=MAX_WORDS, sublinear_tf=True)
+        words = TfidfVectorizer(
+            preprocessor=_generalise, token_pattern=WORD, max_features=MAX_WORDS, sublinear_tf=True
+        )
         steps.append((f"text{i}", words, column.name))
     return ColumnTransformer(steps, sparse_threshold=0.0 if dense else 0.3)
+
+
+def _generalise(text: str) -> str:
+    """A phone or order number never comes again, but its length does, and says what it is."""
+    return re.sub(r"\d{5,}", lambda digits: "0" * len(digits[0]), text.lower())

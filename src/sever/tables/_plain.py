@@ -23,7 +23,7 @@ def take_features(fitted: Any) -> tuple[dict[str, Any], dict[str, Floats]]:
     if not hasattr(fitted, "named_transformers_"):
         return {}, {"scale": fitted.scale_}
     facts: dict[str, Any] = {"gaps": [], "words": {}, "sparse": bool(fitted.sparse_output_)}
-    arrays = {}
+    arrays: dict[str, Floats] = {}
     for name, step, columns in fitted.transformers_:
         if name == "number":
             scale, fill = step["scale"], step["fill"]

@@ -30,15 +30,15 @@ def dump_trees(learner: Any) -> bytes:
     return bytes(skops.io.dumps(learner))
 
 
-def load_trees(data: bytes, expected: type) -> Any:
+def load_trees(data: bytes, expected: type[Any]) -> Any:
     """Rebuild a learner of the expected class, or raise."""
     import skops.io
 
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_stored(archive, len(data))
         json.loads(archive.read("schema.json"), object_hook=_check_module)
-    learner = skops.io.loads(data, trusted=_ALLOWED)
-    if type(learner) is not expected:
+    learner: Any = skops.io.loads(data, trusted=_ALLOWED)
+    if learner.__class__ is not expected:
         raise ValueError(f"it holds a {type(learner).__name__}")
     # Compiled code follows a tree's pointers unchecked, so a wrong one would crash it or loop.
     if issubclass(expected, RandomForestClassifier | RandomForestRegressor):
