@@ -106,7 +106,7 @@ class Inquiry:
         ledger, before, kept = self._ledger, self._reading, self._ledger.kept
         # With many columns, every row that is left out moves far.
         wide = 5 * self._geometry.points.shape[1] > kept.sum()
-        if before.fit.residuals is None or wide or self._dear or ledger.is_full:
+        if before.saturates or wide or self._dear or ledger.is_full:
             return False
         after, free = before, kept & ~self._problem.trusted
         for _ in range(2):

@@ -14,6 +14,7 @@ from sever.strategies._adaptive._reading import Reading
 from sever.strategies._yardstick import margins
 
 _LEAST_RESIDUAL = 3.5
+_LEAST_PULL = 20.0
 _BINS = 120
 _TINY = 1e-6
 
@@ -28,15 +29,21 @@ def lone_rows(reading: Reading, problem: Problem, among: Mask) -> Mask:
             support = margins(logits, np.full(len(codes), code))
             lone[among] |= _wrong_labels(support, codes == code)
         return lone
-    # A classifier's gradient norms put as many rows in each octave as in the one below it.
-    ratio = 3.0 if reading.is_blind else 1.0
+    if reading.saturates:
+        # A wrong label pulls no harder than a hard example does, so only wild features show.
+        for rows in problem.class_rows():
+            rows = rows[among[rows]]
+            sizes = reading.errors[rows]
+            usual = max(np.quantile(sizes, 0.95), reading.unit)
+            lone[rows] = sizes / usual >= tail_cut(sizes / usual, _LEAST_PULL)
+        return lone
     for sign in (1, -1):
         sizes = sign * reading.errors / reading.unit
-        lone |= among & (sizes >= tail_cut(sizes[among], _LEAST_RESIDUAL, ratio))
+        lone |= among & (sizes >= tail_cut(sizes[among], _LEAST_RESIDUAL))
     return lone
 
 
-def tail_cut(sizes: Floats, least: float, ratio: float = 1.0) -> float:
+def tail_cut(sizes: Floats, least: float) -> float:
     """The cut above ``least`` at which the sizes beyond it most outnumber the octave below it.
 
     A tail that thins out at least as fast as ``1 / size`` has no such cut, and gets infinity.
@@ -45,7 +52,7 @@ def tail_cut(sizes: Floats, least: float, ratio: float = 1.0) -> float:
     first = np.flatnonzero(ranked > least)
     if not first.size:
         return np.inf
-    excess = len(ranked) - first - ratio * (first - np.searchsorted(ranked, ranked[first] / 2))
+    excess = len(ranked) - first - (first - np.searchsorted(ranked, ranked[first] / 2))
     best = np.argmax(excess)
     return float(ranked[first[best]]) if excess[best] > 0 else np.inf
 
@@ -62,7 +69,7 @@ def _wrong_labels(support: Floats, labelled: Mask) -> Mask:
     against = labelled & (support < 0)
     wrong = against & (floor > 1.5 * honest)
     enough = wrong.sum() >= max(0.02 * labelled.sum(), 4)
-    if enough and _label_curve(support, labelled, _TINY)[1] > deviance + 4:
+    if enough and _label_curve(support, labelled, _TINY)[1] > deviance + 6:
         return wrong
     return against & (honest * len(support) < np.exp(-3))
 

@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from sever._typing import Floats, Mask
 from sever.problem import Fit, Problem
+from sever.strategies._adaptive._blind import Pulls
 from sever.strategies._yardstick import margins, noise_level, temperature
 
 # Residuals count towards the noise up to this many robust standard deviations.
@@ -28,6 +29,8 @@ class Reading:
         The error worth one unit of log-odds, or one standard deviation of the noise.
     slopes : ndarray of shape (n,)
         The derivative of each row's loss by ``errors / unit``: how hard the row pulls.
+    blind : Pulls or None
+        Set if gradients are all that the learner offers.
     """
 
     fit: Fit
@@ -35,15 +38,16 @@ class Reading:
     errors: Floats
     unit: float
     slopes: Floats
+    blind: Pulls | None = None
 
     @property
     def classifies(self) -> bool:
         return self.fit.logits is not None
 
     @property
-    def is_blind(self) -> bool:
-        """Whether gradients are all that the learner offers."""
-        return self.fit.logits is None and self.fit.residuals is None
+    def saturates(self) -> bool:
+        """Whether the loss is a classifier's, be that stated or only plain from the gradients."""
+        return self.blind.saturate if self.blind else self.classifies
 
     @property
     def misfits(self) -> Floats:
@@ -64,14 +68,16 @@ def read(fit: Fit, problem: Problem, rows: Mask, ordinary: Mask) -> Reading:
         return Reading(fit, rows, errors, unit, slopes)
 
     if fit.residuals is None:
-        errors = np.sqrt(fit.gradients.row_squares())
+        blind = Pulls(fit.gradients, problem, rows)
+        errors = blind.lengths
         # Rows that do not pull at all say nothing about how hard the others should.
         pulling = ordinary & (errors > 0)
         unit = _blind_unit(errors[pulling], problem.weights[pulling]) if pulling.any() else 1.0
-    else:
-        errors = _one_column(fit.residuals, ordinary)
-        sizes = np.abs(errors[ordinary])
-        unit = _clipped_rms(sizes, weights, _CLIP * noise_level(sizes))
+        return Reading(fit, rows, errors, unit, errors / unit, blind)
+
+    errors = _one_column(fit.residuals, ordinary)
+    sizes = np.abs(errors[ordinary])
+    unit = _clipped_rms(sizes, weights, _CLIP * noise_level(sizes))
     return Reading(fit, rows, errors, unit, errors / unit)
 
 

@@ -22,7 +22,7 @@ _MAX_OVERLAP = 0.3
 
 def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
     """Cut each class in two along its principal axes; return the clearest cuts' small sides."""
-    if not reading.classifies:
+    if not reading.saturates:
         return []
     share = min(_MOST_OF_ALL, largest)
     found = [s for code in np.unique(geometry.codes) for s in _splits(geometry, code, share)]

@@ -20,6 +20,7 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
+BL = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,10 @@ def damages(before: Reading, after: Reading) -> Floats:
 def judge(suspects: Suspects, before: Reading, after: Reading, problem: Problem) -> Verdict:
     """Weigh how wrong a group looks to a model that has not seen it, and the harm that it did."""
     case = _Case(suspects, before, after, problem)
-    strength = case.against_labels() if after.classifies else case.against_targets()
+    if after.classifies:
+        strength = case.against_labels()
+    else:
+        strength = case.against_pulls() if after.saturates else case.against_targets()
     rows = suspects.rows[after.misfits[suspects.rows] > case.least_misfit()]
     what = "their label" if after.classifies else "them"
     reason = f"{_REASONS[suspects.shape]}, and a model fitted without them contradicts {what}."
@@ -72,9 +76,12 @@ class _Case:
     ) -> None:
         self.rows, self.shape, self.overlap = suspects.rows, suspects.shape, suspects.overlap
         self.before, self.after, self.exact = before, after, after.fit.kind == "exact"
+        self.dear = problem.max_fits is not None
         weights, peers = problem.weights[self.rows], problem.codes == problem.codes[self.rows[0]]
         self.misfit = float(np.median(after.misfits[self.rows]))
         self.damage = float(np.average(damages(before, after)[self.rows], weights=weights))
+        if before.blind and after.blind and after.saturates:
+            self.damage = before.blind.damage(self.rows, after.blind)
         self.of_all = float(weights.sum() / problem.weights.sum())
         self.of_class = float(weights.sum() / problem.weights[peers].sum())
 
@@ -90,9 +97,7 @@ class _Case:
         misfit, damage = self.misfit, self.damage
         if self.shape == "tight":
             return (misfit > 0) * damage * max((self.of_class / 0.01) ** 2, 0.1)
-        # Honest groups of hard rows are small, or fade into the others, or are much of their class.
-        size = min(self.of_all / _LARGE, 1) ** 0.72 * (1 - self.of_class) ** 2
-        strength = float(damage / _DAMAGE * size * np.exp(-5 * self.overlap))
+        strength = self._harm()
         if misfit < 0:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
             return strength / 1.5 * (self.exact and damage > 2.5 and misfit > -3)
@@ -101,14 +106,25 @@ class _Case:
             # The damage does not show. The group goes if a model that has not seen it is as sure
             # that it belongs elsewhere as of an ordinary row's class.
             return max(strength, misfit / max(2, -0.85 * float(np.median(self.after.misfits))))
+        if self.of_class > 0.1 and self._was_fitted(0.75):
+            # So much of a class, and no harder to fit than the rest, is likely a kind of its own.
+            return strength / 2
         return strength
+
+    def against_pulls(self) -> float:
+        return self._harm() / BL
+
+    def _harm(self) -> float:
+        # Honest groups of hard rows are small, or fade into the others, or are much of their class.
+        size = min(self.of_all / _LARGE, 1) ** 0.72 * (1 - self.of_class) ** 2
+        return float(self.damage / _DAMAGE * size * np.exp(-5 * self.overlap))
 
     def least_misfit(self) -> float:
         """The misfit above which a member goes. The others were swept up with the group."""
         if self.shape == "tight":
             return -np.inf
         if not self.after.classifies:
-            return 2
+            return 0 if self.after.saturates else 2
         if self.misfit > 2:
             return 0 if self.exact else 1
         return -1 if self.overlap > 0.2 else -np.inf
@@ -117,6 +133,10 @@ class _Case:
         """Whether the learner is flexible enough to have made a place of its own for the group."""
         if not self.exact and self.damage > 0.3 and self.of_all > 0.01:
             return True
+        apart = self.shape == "split" and self.overlap < 0.2 and self.misfit > 5
+        return self.dear and apart and self._was_fitted(0.5)
+
+    def _was_fitted(self, share: float) -> bool:
+        """Whether the fit with the group gave it this share of an ordinary row's margin."""
         misfits = self.before.misfits
-        well_fitted = bool(np.median(misfits[self.rows]) < np.median(misfits) / 2)
-        return self.shape == "split" and well_fitted and self.overlap < 0.2 and self.misfit > 5
+        return bool(np.median(misfits[self.rows]) < share * np.median(misfits))
