@@ -25,10 +25,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from sever._harden import Hardened, harden
 from sever._sklearn import count_rows, routing_enabled
 from sever._typing import Seed
 from sever._validation import check_trusted, check_weights, is_dask
-from sever.learners._harden import Hardened, harden
 from sever.learners._training import Training, weight_params
 from sever.strategies import Strategy
 from sever.strategies._base import Contamination
