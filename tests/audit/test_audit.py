@@ -100,7 +100,7 @@ def test_the_change_is_that_between_two_least_squares_fits(samples, removing):
 def test_the_spectrum_is_that_of_explicit_gradients(samples, removing):
     X, y, bad = samples
     model = SeverRegressor(LinearRegression(), strategy=removing(bad)).fit(X, y)
-    geometry = model.audit(X, y)._geometry
+    geometry = model.audit(X, y)._details.geometry
     G = (model.predict(X) - y).to_numpy()[:, None] * np.column_stack([X, np.ones(len(y))])
     for found, rows in [(geometry.spectrum_before, G), (geometry.spectrum_after, G[~bad])]:
         expected = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False) / len(rows) ** 0.5

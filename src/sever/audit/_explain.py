@@ -15,7 +15,7 @@ from sever.audit import _verdict
 from sever.audit._batch import Batch, describe_rows
 from sever.audit._change import measure_change
 from sever.audit._groups import Exhibits
-from sever.audit._result import Audit, Geometry
+from sever.audit._result import Audit, Details, Geometry
 from sever.audit._sample import Sample
 from sever.audit._target import Target
 from sever.gradients import Centred, top_directions
@@ -110,25 +110,24 @@ def _explain(estimator: Any, batch: Batch, target: Target, found: _Findings, bef
     # Sources that stand out explain the suspects better than a tail does.
     is_unexplained = not found.screened and not any(source.stands_out for source in sources)
     in_tail = is_unexplained and target.is_upper_tail(suspect)
-    return Audit(
-        verdict=_verdict.verdict(suspect),
-        remarks=remarks + found.remarks,
-        suspect_groups=groups,
-        scores=found.scores,
-        groups=found.groups,
-        _index=index if isinstance(index, pd.Index) else pd.RangeIndex(len(suspect)),
-        _target=target.name,
-        _actual=target.actual,
-        _predicted=target.predicted,
-        _close_calls=exhibits.examples(-1),
-        _odd_cells=exhibits.odd_cells,
-        _screened=found.screened,
-        _classes=classes,
-        _sources=sources,
-        _change=change,
-        _geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),
-        _upper_tail=in_tail and _fits_raw_target(estimator, sample, y),
+    audit = Audit(
+        _verdict.verdict(suspect), remarks + found.remarks, groups, found.scores, found.groups
     )
+    audit._details = Details(
+        index=index if isinstance(index, pd.Index) else pd.RangeIndex(len(suspect)),
+        target=target.name,
+        actual=target.actual,
+        predicted=target.predicted,
+        close_calls=exhibits.examples(-1),
+        odd_cells=exhibits.odd_cells,
+        screened=found.screened,
+        classes=classes,
+        sources=sources,
+        change=change,
+        geometry=_geometry(estimator, sample, y, np.flatnonzero(drawn)),
+        upper_tail=in_tail and _fits_raw_target(estimator, sample, y),
+    )
+    return audit
 
 
 def _fits_raw_target(estimator: Any, sample: Sample, y: np.ndarray) -> bool:

@@ -142,9 +142,47 @@ class Geometry:
     spectrum_after: Floats
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
+class Details:
+    """What an audit's report and tables show besides its public attributes.
+
+    Attributes
+    ----------
+    index : Index
+        The rows' labels.
+    target : str
+        The target's name.
+    actual, predicted : ndarray
+        Each row's target, and what the model of the kept rows expects.
+    close_calls : DataFrame
+        The kept rows with the highest scores, as in `Group.examples`.
+    odd_cells : set of (int, str)
+        The example rows and columns at which a number lies outside the kept rows' range.
+    screened : bool
+        Whether the rows were judged by a model of other rows.
+    upper_tail : bool
+        Whether the suspects are just a skewed target's highest values.
+    """
+
+    index: pd.Index
+    target: str
+    actual: np.ndarray
+    predicted: np.ndarray
+    close_calls: pd.DataFrame
+    odd_cells: set[tuple[int, str]]
+    screened: bool
+    classes: list[Tally]
+    sources: list[Tally]
+    change: Change | None
+    geometry: Geometry | None
+    upper_tail: bool
+
+
+@dataclass(eq=False, repr=False)
 class Audit:
-    """Which rows to distrust, and why. It prints as a summary, and shows as a report in a notebook.
+    """Which rows to distrust, and why: the result of an estimator's ``audit`` or ``screen``.
+
+    It prints as a summary, and shows as a report in a notebook.
 
     Attributes
     ----------
@@ -167,18 +205,7 @@ class Audit:
     suspect_groups: list[Group]
     scores: Floats
     groups: Ints
-    _index: pd.Index
-    _target: str
-    _actual: np.ndarray
-    _predicted: np.ndarray
-    _close_calls: pd.DataFrame
-    _odd_cells: set[tuple[int, str]]
-    _screened: bool
-    _classes: list[Tally]
-    _sources: list[Tally]
-    _change: Change | None
-    _geometry: Geometry | None
-    _upper_tail: bool
+    _details: Details = field(init=False)
 
     @property
     def suspect(self) -> Mask:
@@ -198,11 +225,11 @@ class Audit:
             "suspect": self.suspect,
             "score": self.scores,
             "group": self.groups,
-            "actual": self._actual,
-            "predicted": self._predicted,
+            "actual": self._details.actual,
+            "predicted": self._details.predicted,
             "reason": reasons[self.groups],
         }
-        return pd.DataFrame(columns, index=self._index)
+        return pd.DataFrame(columns, index=self._details.index)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary, without the rows, in JSON's types."""
@@ -225,10 +252,10 @@ class Audit:
             "n_suspects": self.suspect.sum(),
             "share": self.suspect.mean(),
             "groups": groups,
-            "classes": [asdict(tally) for tally in self._classes],
-            "sources": [asdict(tally) for tally in self._sources],
-            "change": self._change and asdict(self._change),
-            "suggests_log_target": self._upper_tail,
+            "classes": [asdict(tally) for tally in self._details.classes],
+            "sources": [asdict(tally) for tally in self._details.sources],
+            "change": self._details.change and asdict(self._details.change),
+            "suggests_log_target": self._details.upper_tail,
         }
         return _jsonable(summary)
 
@@ -244,8 +271,8 @@ class Audit:
 
     def __repr__(self) -> str:
         lines = [self.verdict, *self.remarks]
-        if self._upper_tail:
-            lines.append(upper_tail_advice(self._target, in_python=True))
+        if self._details.upper_tail:
+            lines.append(upper_tail_advice(self._details.target, in_python=True))
         for group in self.suspect_groups:
             lines.append(f"Group {group.number}: {group.title}. {group.pull} {group.summary}")
         return "\n".join(map(str.rstrip, lines))

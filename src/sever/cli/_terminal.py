@@ -81,8 +81,8 @@ class Terminal:
         self.say(audit.verdict, "bold yellow" if audit.suspect_groups else "bold green")
         for remark in audit.remarks:
             self.say(remark)
-        if audit._upper_tail:
-            self.say(upper_tail_advice(audit._target, in_python=False), "bold")
+        if audit._details.upper_tail:
+            self.say(upper_tail_advice(audit._details.target, in_python=False), "bold")
         for group in audit.suspect_groups:
             self.say()
             self.say(f"Group {group.number}: {group.title}", "bold")

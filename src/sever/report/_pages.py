@@ -48,20 +48,21 @@ class _Cell:
 
 def audit_page(audit: Audit, origin: Origin | None = None) -> str:
     """Return an audit's report. Without an origin, rows go by their index."""
-    geometry, has_suspects = audit._geometry, bool(audit.suspect_groups)
-    advice = upper_tail_advice(audit._target, in_python=origin is None)
+    details = audit._details
+    geometry, has_suspects = details.geometry, bool(audit.suspect_groups)
+    advice = upper_tail_advice(details.target, in_python=origin is None)
     return _render(
         "audit.html",
         audit=audit,
         origin=origin,
-        advice=advice if audit._upper_tail else None,
+        advice=advice if details.upper_tail else None,
         groups=[(g, _columns(audit, g.examples, origin)) for g in audit.suspect_groups],
-        close_calls=None if audit.suspect.all() else _columns(audit, audit._close_calls, origin),
-        target=audit._target,
-        screened=audit._screened,
-        classes=audit._classes,
-        sources=audit._sources,
-        change=audit._change,
+        close_calls=None if audit.suspect.all() else _columns(audit, details.close_calls, origin),
+        target=details.target,
+        screened=details.screened,
+        classes=details.classes,
+        sources=details.sources,
+        change=details.change,
         scores=_figures.score_distribution(audit),
         directions=geometry and _figures.top_two_directions(geometry, audit.groups),
         spectrum=geometry and _figures.spectrum(geometry, has_suspects),
@@ -86,18 +87,18 @@ def _columns(
     audit: Audit, examples: pd.DataFrame, origin: Origin | None
 ) -> list[tuple[str, list[_Cell]]]:
     """Example rows as they are shown, column by column."""
-    rows = examples.index.to_numpy()
+    details, rows = audit._details, examples.index.to_numpy()
     if origin and origin.labels:
         labels = origin.labels(rows)
     else:
-        labels = pd.DataFrame({audit._index.name or "row": list(map(str, audit._index[rows]))})
+        labels = pd.DataFrame({details.index.name or "row": list(map(str, details.index[rows]))})
     spelled = origin.cells(rows) if origin and origin.cells else pd.DataFrame()
 
     def column(name: str, values: Any) -> tuple[str, list[_Cell]]:
         texts = spelled.get(name, values)
         is_number = np.asarray(values).dtype.kind in "fiu"
         return name, [
-            _Cell(_text(text), is_number, (row, name) in audit._odd_cells)
+            _Cell(_text(text), is_number, (row, name) in details.odd_cells)
             for row, text in zip(rows, texts, strict=True)
         ]
 
@@ -108,8 +109,8 @@ def _columns(
     return [
         *((str(name), [_Cell(_text(v)) for v in values]) for name, values in labels.items()),
         rounded("score", audit.scores[rows]),
-        column(audit._target, audit._actual[rows]),
-        rounded("model expects", audit._predicted[rows]),
+        column(details.target, details.actual[rows]),
+        rounded("model expects", details.predicted[rows]),
         *(column(str(name), values) for name, values in examples.items()),
     ]
 
