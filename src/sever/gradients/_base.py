@@ -51,9 +51,13 @@ class Gradients(ABC):
         outputs = self.matmat(V)
         return outputs, self.rmatmat(weights[:, None] * outputs + extra)
 
-    def gram_matmat(self, V: Floats, weights: Floats) -> Floats:
-        """Return ``G.T @ diag(weights) @ G @ V``."""
-        return self.round_trip(V, weights, np.zeros((self.shape[0], V.shape[1])))[1]
+    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+        """Return :meth:`gram` times ``V``, without forming it."""
+        if centre is None:
+            return self.round_trip(V, weights, np.zeros((self.shape[0], V.shape[1])))[1]
+        shift = centre @ V
+        outputs, sums = self.round_trip(V, weights, -weights[:, None] * shift)
+        return sums - np.outer(centre, weights @ (outputs - shift))
 
     def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
         """Return the p-by-p matrix ``(G - centre).T @ diag(weights) @ (G - centre)``.

@@ -127,6 +127,13 @@ class Centred(Gradients):
         outputs = outputs - shift
         return outputs, sums - np.outer(self.centre, weights @ outputs + extra.sum(axis=0))
 
+    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+        both = self.centre if centre is None else self.centre + centre
+        return self.base.gram_matmat(V, weights, both)
+
+    def mean(self, weights: Floats) -> Floats:
+        return self.base.mean(weights) - self.centre
+
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         weighted = self.centre if column_weights is None else self.centre * column_weights
         cross = self.base.matmat(weighted[:, None])[:, 0]

@@ -48,7 +48,8 @@ class Matrix(Gradients):
         V = self._cast(V)
         out = np.empty((self.shape[0], V.shape[1]))
         for where, block in self._blocks(whole=True):
-            out[where] = block @ V
+            # BLAS is twice as quick with the thin factor first.
+            out[where] = block @ V if sp.issparse(block) else (V.T @ block.T).T
         return out
 
     def rmatmat(self, U: Floats) -> Floats:

@@ -43,14 +43,14 @@ def top_directions(
     """
     n, p = gradients.shape
     k = min(k, p)
-    weights = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    weights = np.ones(n) if weights is None else weights
     block = _orthonormal(np.random.default_rng(random_state).standard_normal((p, k)))
     blocks: list[Floats] = []
     projected = np.zeros((0, 0))
     found = 0.0
     for _ in range(max_passes):
         blocks.append(block)
-        image = gradients.gram_matmat(block, weights)
+        image = gradients.gram_matmat(block, weights) / weights.sum()
         overlaps = [old.T @ image for old in blocks]
         projected = np.pad(projected, (0, block.shape[1]))
         projected[:, -block.shape[1] :] = np.vstack(overlaps)

@@ -83,6 +83,8 @@ def whiten(rows: Gradients, weights: Floats, penalty: float, rng: np.random.Gene
         values, axes = np.linalg.eigh(scales[:, None] * scatter * scales + np.diag(ridge))
     else:
         scaled = Whitened(centred, scales, np.zeros((p, 0)), np.zeros(0))
-        values, axes = top_directions(scaled, _RANK, weights=weights, max_passes=3, random_state=rng)
+        values, axes = top_directions(
+            scaled, _RANK, weights=weights, max_passes=3, random_state=rng
+        )
         values = np.maximum(values * weights.sum() + ridge @ axes**2, 1)
     return Whitened(centred, scales, axes, 1 - np.maximum(values, _SHRINKAGE / 2) ** -0.5)

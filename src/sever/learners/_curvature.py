@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from sever._typing import Floats
+from sever._typing import Floats, Ints
 from sever.gradients import Centred, Gradients
 
 # Up to this many columns the Hessian is formed; wider data gets its diagonal.
@@ -35,6 +36,10 @@ class Curvature:
     ----------
     weights : ndarray of shape (n,) or None
         Those of the last :meth:`update`.
+    centre : ndarray of shape (d,)
+        The rows' weighted mean, or zero without an intercept.
+    scatter : ndarray of shape (d, d) or (d,)
+        The sums about it.
     complete : bool
         Whether this is the whole matrix, and not only its diagonal.
     narrow : bool
@@ -47,32 +52,35 @@ class Curvature:
         self.eps = eps
         self.narrow, self.complete = features.shape[1] <= NARROW, False
         self.weights: Floats | None = None
-        self._centre = np.zeros(features.shape[1])
-        self._scatter = np.zeros(0)
+        self.centre = np.zeros(features.shape[1])
+        self.scatter = np.zeros(0)
         self._peak = np.zeros(0)
 
     def update(self, weights: Floats, complete: bool) -> None:
         """Bring the sums up to date with these weights, reading as few rows as possible."""
-        if complete != self.complete or not self._correct(weights):
+        if complete != self.complete or not self.correct(weights):
             self.complete = complete
             if self.intercept:
-                self._centre = self.features.mean(weights)
-            self._scatter = self._sums(self.features, weights)
-            self._peak = _diagonal(self._scatter)
-        self.weights = weights
+                self.centre = self.features.mean(weights)
+            if complete:
+                self.scatter = self._sums(self.features, weights)
+            else:
+                squares = self.features.column_squares(weights)
+                self.scatter = np.maximum(squares - weights.sum() * self.centre**2, 0)
+            self.weights, self._peak = weights, _diagonal(self.scatter)
 
     def inverse(self, penalty: float) -> Callable[[Floats], Floats]:
         """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last."""
         assert self.weights is not None
-        centre, total = self._centre, self.weights.sum()
-        squares = _diagonal(self._scatter)
+        centre, total = self.centre, self.weights.sum()
+        squares = _diagonal(self.scatter)
         # What rounding leaves of a constant column is not spread. Its coefficient stays zero.
         varies = squares > total * (100 * self.eps * centre) ** 2
         scales = np.zeros((len(centre), 1))
         scales[varies, 0] = (squares[varies] + penalty) ** -0.5
         within: Callable[[Floats], Floats] = np.asarray
         if self.complete:
-            unit = scales * self._scatter * scales.T
+            unit = scales * self.scatter * scales.T
             np.fill_diagonal(unit, 1)
             within = _solver(unit, definite=penalty > 0, eps=self.eps)
 
@@ -84,10 +92,10 @@ class Curvature:
 
     def _sums(self, rows: Gradients, weights: Floats) -> Floats:
         if self.complete:
-            return rows.gram(weights, self._centre if self.intercept else None)
-        return Centred(rows, self._centre).column_squares(weights)
+            return rows.gram(weights, self.centre if self.intercept else None)
+        return Centred(rows, self.centre).column_squares(weights)
 
-    def _correct(self, weights: Floats) -> bool:
+    def correct(self, weights: Floats) -> bool:
         """Add and subtract the rows whose weight changed, or return False if that will not do."""
         if self.weights is None:
             return False
@@ -96,19 +104,64 @@ class Curvature:
             return True
         if np.count_nonzero(change) > _FEW_ROWS * len(change):
             return False
-        scatter, shift = self._scatter.copy(), np.zeros(len(self._centre))
+        scatter, shift = self.scatter.copy(), np.zeros(len(self.centre))
         for sign in (1, -1):
             if len(rows := np.flatnonzero(sign * change > 0)):
                 part = self.features.take(rows)
                 scatter += sign * self._sums(part, sign * change[rows])
                 if self.intercept:
-                    shift += Centred(part, self._centre).rmatmat(change[rows, None])[:, 0]
+                    shift += Centred(part, self.centre).rmatmat(change[rows, None])[:, 0]
             self._peak = np.maximum(self._peak, _diagonal(scatter))
         scatter -= (np.outer(shift, shift) if self.complete else shift**2) / weights.sum()
         if np.any(_diagonal(scatter) < _CANCELLED * self._peak):
             return False
-        self._scatter, self._centre = scatter, self._centre + shift / weights.sum()
+        self.scatter, self.centre = scatter, self.centre + shift / weights.sum()
+        self.weights = weights
         return True
+
+
+class Summarised(Gradients):
+    """Features whose mean and scatter, under nearly the same weights, need no pass over the rows.
+
+    Parameters
+    ----------
+    sums : Curvature
+        Complete, and with an intercept. It is not changed.
+    """
+
+    def __init__(self, sums: Curvature) -> None:
+        self._sums, self._rows = copy(sums), sums.features
+        self.shape = self._rows.shape
+
+    def mean(self, weights: Floats) -> Floats:
+        return self._sums.centre if self._sums.correct(weights) else self._rows.mean(weights)
+
+    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+        if not self._sums.correct(weights):
+            return self._rows.gram_matmat(V, weights, centre)
+        offset = self._sums.centre - (0 if centre is None else centre)
+        return self._sums.scatter @ V + weights.sum() * np.outer(offset, offset @ V)
+
+    def matmat(self, V: Floats) -> Floats:
+        return self._rows.matmat(V)
+
+    def rmatmat(self, U: Floats) -> Floats:
+        return self._rows.rmatmat(U)
+
+    def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
+        return self._rows.round_trip(V, weights, extra)
+
+    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+        return self._rows.gram(weights, centre)
+
+    def row_squares(self, column_weights: Floats | None = None) -> Floats:
+        return self._rows.row_squares(column_weights)
+
+    def column_squares(self, weights: Floats) -> Floats:
+        return self._rows.column_squares(weights)
+
+    def take(self, rows: Ints) -> Gradients:
+        return self if len(rows) == self.shape[0] else self._rows.take(rows)
 
 
 def _diagonal(scatter: Floats) -> Floats:

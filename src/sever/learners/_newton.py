@@ -80,12 +80,16 @@ class Newton:
     intercept : bool
     eps : float
         The relative error of the features' products.
+
+    Attributes
+    ----------
+    hessian : Curvature
     """
 
     def __init__(self, features: Gradients, intercept: bool, eps: float) -> None:
         self.features = features
         self.intercept = intercept
-        self._hessian = Curvature(features, intercept, eps)
+        self.hessian = Curvature(features, intercept, eps)
         self._last: Point | None = None
         # The steps taken since the whole Hessian, and since any part of it, was formed.
         self._since_whole = self._since_any = 0
@@ -114,7 +118,7 @@ class Newton:
                 pairs.append((point.theta - previous[0], gradient - previous[1]))
             previous = point.theta, gradient
             if self._refresh(objective, point) or solve is None:
-                solve = self._hessian.inverse(objective.penalty)
+                solve = self.hessian.inverse(objective.penalty)
             direction = -_two_loops(gradient, pairs, solve)
             enough = share * (point.value + floor)
             if (
@@ -122,7 +126,7 @@ class Newton:
                 and -np.vdot(gradient, direction) <= enough
                 and self._fade(objective, point)
             ):
-                solve = self._hessian.inverse(objective.penalty)
+                solve = self.hessian.inverse(objective.penalty)
                 direction = -_two_loops(gradient, pairs, solve)
 
             self._since_whole += 1
@@ -130,7 +134,7 @@ class Newton:
             slope = float(np.vdot(gradient, direction))
             move = self.features.matmat(direction[:-1]) + direction[-1]
             self._last = _line_search(objective, point, direction, move, slope)
-            exact = objective.curvature is None and self._hessian.complete
+            exact = objective.curvature is None and self.hessian.complete
             if exact or self._last is point or -slope <= enough:
                 return self._last, step, True
             point = self._last
@@ -148,7 +152,7 @@ class Newton:
 
     def _refresh(self, objective: Objective, point: Point) -> bool:
         """Update the Hessian where that is worth its price, and say whether it changed."""
-        hessian, old, new = self._hessian, self._hessian.weights, _curvatures(objective, point)
+        hessian, old, new = self.hessian, self.hessian.weights, _curvatures(objective, point)
         if objective.curvature is None:
             return self._update(new, hessian.narrow)
         # A step with several outputs costs about as much as four with one.
@@ -168,15 +172,15 @@ class Newton:
 
         A few huge ones move little of the total, but make every step look like the last.
         """
-        old, new = self._hessian.weights, _curvatures(objective, point)
+        old, new = self.hessian.weights, _curvatures(objective, point)
         assert old is not None
-        return self._update(np.where(new < _FADED * old, new, old), self._hessian.complete)
+        return self._update(np.where(new < _FADED * old, new, old), self.hessian.complete)
 
     def _update(self, weights: Floats, complete: bool) -> bool:
-        old = self._hessian.weights
-        if old is not None and complete == self._hessian.complete and np.array_equal(old, weights):
+        old = self.hessian.weights
+        if old is not None and complete == self.hessian.complete and np.array_equal(old, weights):
             return False
-        self._hessian.update(weights, complete)
+        self.hessian.update(weights, complete)
         return True
 
 

@@ -18,6 +18,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 from sever._typing import Floats, Mask
 from sever.gradients import Gradients
 from sever.learners import _heads, _losses
+from sever.learners._curvature import Summarised
 from sever.learners._heads import Head
 from sever.learners._newton import Newton, Objective
 from sever.learners._registry import Rows
@@ -98,6 +99,10 @@ class SumsLearner:
         objective = _OBJECTIVES[type(model)](model, self._targets, self.weights * mask)
         max_iter = getattr(model, "max_iter", None) or _DEFAULT_MAX_ITER
         point, n_iter, self.converged = self._newton.minimize(objective, model.tol, max_iter, rough)
+        hessian = self._newton.hessian
+        summed = objective.curvature is None and hessian.complete and hessian.intercept
+        if summed and self.features is hessian.features:
+            self.features = Summarised(hessian)
         theta = point.theta.astype(self._dtype)
         model.coef_ = theta[:-1].T.reshape(*model.coef_.shape[:-1], -1)
         if model.fit_intercept:
