@@ -192,3 +192,16 @@ def test_planted_spam_is_one_group_with_its_words(sever):
     group = summary["groups"][0]
     assert sorted(group["lines"]) == list(range(5575, 5625))
     assert {"suntravel", "prize", "claim"} <= {trait["word"] for trait in group["traits"]}
+
+
+def test_slips_on_the_command_line(refused, flats):
+    assert "as in --target" in refused("audit flats.csv rent")
+    assert "names a folder" in refused("audit flats.csv --target rent --out report.html")
+
+
+def test_one_suspect_is_spoken_of_as_one(sever, flats):
+    sound = flats[flats["agent"] != "C"].reset_index(drop=True)
+    sound.loc[0, ["rent", "agent"]] = 99_999, "D"
+    sound.to_csv("flats.csv", index=False)
+    said = sever("audit flats.csv --target rent --source agent").out
+    assert 'It came from "D".\nIt matters: leaving it out' in said

@@ -29,6 +29,14 @@ def test_a_missing_column_is_named(sever, refused, flats):
     assert "also an input" in refused("predict flats.sever flats.csv --out flats.sever")
 
 
+def test_predictions_go_to_a_pipe_or_a_csv_file(sever, refused, flats):
+    sever(FIT)
+    sever("predict flats.sever flats.csv")
+    piped = sever("predict flats.sever flats.csv --out -").out
+    assert piped.encode() == Path("predictions.csv").read_bytes()
+    assert "written as CSV" in refused("predict flats.sever flats.csv --out p.xlsx")
+
+
 def test_class_names_cannot_become_formulas(sever, flats):
     flats["size"] = np.where(flats["area"] > 70, "=large", "small")
     flats.to_csv("flats.csv", index=False)

@@ -116,6 +116,8 @@ def test_standard_input(monkeypatch):
         ("", {}, "is empty"),
         ("\n,,\n", {}, "only empty cells"),
         ("a,b\n", {}, "no data rows"),
+        ('{"a":1,"b":2}\n{"a":3,"b":4}\n', {}, "is JSON"),
+        ('[\n  {"a": 1, "b": 2}\n]', {}, "is JSON"),
         ("a,b\n1,2\n3\n4,5\n", {}, "Line 3 has 1 cell but line 1 has 2"),
         ("a,b\n1,2\n3,4,5\n6,7\n", {}, "Line 3 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2 has 3 cells"),

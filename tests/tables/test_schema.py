@@ -89,6 +89,11 @@ def test_kinds(column, cells, kind):
     assert kinds["v"] == kind if "v" in kinds else f"Left out as {kind}: 'v'." in schema.notes
 
 
+def test_consecutive_years_are_no_id(read):
+    table = read("n,year,y\n" + "".join(f"{i},{1990 + i},{i}.5\n" for i in range(20)))
+    assert [column.name for column in infer_schema(table, "y").columns] == ["year"]
+
+
 def test_types_and_ignore_override(read):
     table = read("id,zip,x,y\n" + "".join(f"{i},{i % 3},{i}.5,{i * i}\n" for i in range(20)))
     schema = infer_schema(table, "y", ignore=["X"], types={"id": "number", "2": "category"})

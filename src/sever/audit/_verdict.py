@@ -46,6 +46,8 @@ def verdict(suspect: Mask) -> str:
 def about_sources(sources: list[Tally], n_rows: int, n_suspects: int) -> list[str]:
     if not sources or not n_suspects:
         return []
+    if n_suspects == 1:
+        return [f"It came from {quoted(sources[0].name)}."]
     odd = [source for source in sources if source.stands_out]
     if not odd:
         return ["No source has clearly more than its share of them."]
@@ -71,16 +73,19 @@ def about_classes(classes: list[Tally]) -> list[str]:
 
 
 def about_change(change: Change, target: Target, kept: Mask) -> str:
+    is_one = np.sum(~kept) == 1
+    them = "it" if is_one else "them"
     if target.classify:
-        if not change.shift:
-            return "Leaving them out changes no kept row's predicted class."
-        return (
-            f"Leaving them out changes the predicted class of {percent(change.shift)} of kept rows."
-        )
+        share = percent(change.shift) if change.shift else "none"
+        return f"Leaving {them} out changes the predicted class of {share} of the kept rows."
     # Beside a near-perfect model's miss any shift looks large, so the target's spread counts too.
     usual = max(change.error_after, _EXACT * 10 * float(np.std(target.actual[kept])))
+    if change.shift < 0.1 * usual:
+        weight = "It does little harm" if is_one else "They do little harm"
+    else:
+        weight = "It matters" if is_one else "They matter"
     return (
-        f"They {'do little harm' if change.shift < 0.1 * usual else 'matter'}: leaving them out "
+        f"{weight}: leaving {them} out "
         f"moves the predicted {plain(target.name)} by {number(change.shift)} on average. "
         f"The model usually misses by {number(change.error_after)}."
     )

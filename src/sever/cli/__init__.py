@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from sever import __version__
 from sever.cli._audit import audit
@@ -51,6 +51,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("Out of memory; use a sample of the rows, or --ignore some columns.")
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except UnusedCliTokensError as error:
+        return _fail(
+            f"{' '.join(error.unused_tokens or [])!r} was not expected. Name a column after its "
+            "flag, as in --target price, and put quotes around a name with spaces."
+        )
     except (CycloptsError, ValueError) as error:
         return _fail(error)
     finally:

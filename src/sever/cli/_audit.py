@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from sever._files import check_outputs
-from sever.cli._options import Cluster, Data, Learning, Reading, Roles, share
+from sever.cli._options import Cluster, Data, Learning, Reading, Roles, files_in, share
 
 TOO_MANY_SUSPECTS = 1
 
@@ -46,7 +46,7 @@ def audit(
     fail_above
         Exit with status 1 if more than this share of the rows is suspect, such as 0.02 or 2%.
     """
-    report, rows = out / "report.html", out / "rows.csv"
+    report, rows = files_in(out, "report.html", "rows.csv")
     check_outputs([report, rows, clean], [data, model])
     limit = 1.0 if fail_above is None else share(fail_above, "--fail-above", below=1)
 

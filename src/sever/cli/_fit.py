@@ -5,6 +5,8 @@ from pathlib import Path
 from sever._files import check_outputs
 from sever.cli._options import Cluster, ColumnName, Data, Learning, Reading, Roles
 
+_NOT_CSV = (".gz", ".json", ".npz", ".parquet", ".tsv", ".xls", ".xlsx")
+
 
 def fit(
     data: Data,
@@ -67,10 +69,13 @@ def predict(
     data
         The new rows, or - for standard input. Columns are matched by name.
     out
-        The CSV file to write.
+        The CSV file to write, or - for standard output.
     id
         Your own row ids, to carry into it. By default, the column that `sever fit` was given.
     """
+    if out.suffix.lower() in _NOT_CSV:
+        raise ValueError("--out: predictions are written as CSV; end the name with .csv.")
+    is_piped = str(out) in ("-", "/dev/stdout")
     check_outputs([out], [data, model])
 
     from sever.cli._job import read_job
@@ -78,9 +83,10 @@ def predict(
     from sever.cli._terminal import Terminal
     from sever.tables import load_model
 
-    terminal = Terminal(aside=out == Path("/dev/stdout"))
+    terminal = Terminal(aside=is_piped)
     loaded = load_model(model)
     job = read_job(data, loaded, Roles(id=id), reading, terminal, with_target=False)
     with terminal.stage("Predicting"):
         write_predictions(job, loaded.pipeline, out)
-    terminal.wrote(out)
+    if not is_piped:
+        terminal.wrote(out)

@@ -1,6 +1,7 @@
 """Flags that several commands share. Each class's docstring is their help."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -109,6 +110,13 @@ class Cluster:
 
     workers: int | None = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
+
+
+def files_in(out: Path, *names: str) -> list[Path]:
+    """Place a command's files in the folder of ``--out``."""
+    if out.suffix.lower() in (".csv", ".html") and not out.exists():
+        raise ValueError(f"--out names a folder for {' and '.join(names)}, such as {out.stem}.")
+    return [out / name for name in names]
 
 
 def share(text: str, flag: str, below: float) -> float:

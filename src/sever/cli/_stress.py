@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sever._files import atomic_write, check_outputs
-from sever.cli._options import Data, Learning, Reading, Roles
+from sever.cli._options import Data, Learning, Reading, Roles, files_in
 
 
 def stress(
@@ -26,7 +26,7 @@ def stress(
     out
         The folder for stress.html and stress.csv.
     """
-    report, figures = out / "stress.html", out / "stress.csv"
+    report, figures = files_in(out, "stress.html", "stress.csv")
     check_outputs([report, figures], [data])
 
     from sever.cli._job import read_job

@@ -201,7 +201,11 @@ class _Reader:
             y = np.array([*target.classes, None], dtype=object)[np.maximum(codes, -1)]
         if not usable.any():
             expected = f"one of {some(target.classes)}" if target.classes else "a number"
-            raise TableError(f"No row has a usable target: {quote(name)} must be {expected}.")
+            first = quote(self.table.text(name)[0].as_py() or "")
+            raise TableError(
+                f"No row has a usable target: {quote(name)} must be {expected}, and line "
+                f"{self.table.lines[0]} has {first}."
+            )
         self._report("no target", name, ~usable)
         return y, usable
 

@@ -16,6 +16,7 @@ from sever.tables._table import Table
 MAX_CATEGORIES = 200
 MAX_CLASSES = 1000
 
+_YEARS = (1700, 2100)
 _FORMULA_ERROR = r"^#[\p{Lu}/0]+[!?]$"
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr)$|^unnamed|^__index)|[a-z]I[dD]$")
 
@@ -131,7 +132,8 @@ def _reason_to_leave_out(table: Table, name: str, kind: str) -> str | None:
         if len(values) < 0.9 * len(table) or np.any(values % 1) or table.format == "npz":
             return None
         steps = np.diff(values)
-        if len(table) >= 10 and np.all(steps > 0) and np.mean(steps == 1) > 0.7:
+        is_count = len(table) >= 10 and np.all(steps > 0) and np.mean(steps == 1) > 0.7
+        if is_count and not _YEARS[0] <= values[0] <= values[-1] <= _YEARS[1]:
             return "an id"
         named = _ID_NAME.search(name) or (table.header is not None and name == "column 1")
         return "an id" if named and 2 * len(np.unique(values)) > len(table) else None

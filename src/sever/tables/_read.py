@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from sever.tables._delimited import read_delimited
 from sever.tables._errors import TableError, check_bytes, quote
 from sever.tables._table import Table
 
+_JSON = re.compile(rb'\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 _MARKS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
 
 
@@ -72,6 +74,8 @@ def read_table(
         table = _formats.read_npz(data)
     elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         table = _formats.read_workbook(data, sheet, header, expect)
+    elif _JSON.match(data):
+        raise TableError("The file is JSON, which Sever does not read; save it as CSV or Parquet.")
     elif separator is None and _formats.is_svmlight(data):
         table = _formats.read_svmlight(data)
     else:

@@ -1,10 +1,12 @@
 """Tables out: results that are safe to open in a spreadsheet, and kept rows as they were."""
 
+import codecs
 import csv
 import gzip
 import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,12 +33,17 @@ _FORMATS = {
 
 
 def write_csv(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write results atomically as UTF-8 CSV, without the index.
+    """Write results atomically as UTF-8 CSV, without the index. "-" is standard output.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, in the header too.
     Numbers such as "-1" stay as they are, booleans become true and false, and NA is empty.
     """
-    with atomic_write(path) as file:
+    is_piped = str(path) == "-"
+    with (
+        nullcontext(codecs.getwriter("utf-8")(sys.stdout.buffer))
+        if is_piped
+        else atomic_write(path)
+    ) as file:
         writer = csv.writer(file)
         writer.writerow(_safe_cells(pd.Series(frame.columns, dtype=object)))
         for start in range(0, len(frame), _BLOCK):
