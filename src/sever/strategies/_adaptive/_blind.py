@@ -11,17 +11,25 @@ from sever.problem import Problem
 
 
 class Pulls:
-    """The gradients of all rows at a fit on ``rows``."""
+    """The gradients of all rows at a fit on ``rows``.
+
+    Attributes
+    ----------
+    lengths : ndarray of shape (n,)
+    saturate : bool
+        Whether the loss is a classifier's: most rows hardly pull, and wrong ones no harder.
+    """
 
     def __init__(self, gradients: Gradients, problem: Problem, rows: Mask) -> None:
         self._gradients, self._problem, self._rows = gradients, problem, np.flatnonzero(rows)
         self.lengths = np.sqrt(gradients.row_squares())
-
-    @cached_property
-    def saturate(self) -> bool:
-        """Whether the loss is a classifier's: most rows hardly pull, and wrong ones no harder."""
-        low, high = np.quantile(self.lengths[self._rows], [0.2, 0.9])
-        return self._problem.classes is not None or bool(low < 0.03 * high)
+        low, high = np.quantile(self.lengths[rows], [0.2, 0.9])
+        self.saturate = problem.classes is not None or bool(low < 0.03 * high)
+        if not self.saturate:
+            # Otherwise the column with the largest unit would stand in for the residual.
+            squares = gradients.column_squares(problem.weights * rows / problem.weights[rows].sum())
+            scales = np.divide(squares.mean(), squares, out=0 * squares, where=squares > 0)
+            self.lengths = np.sqrt(gradients.row_squares(scales))
 
     @cached_property
     def _white(self) -> Whitened:

@@ -63,13 +63,15 @@ def _wrong_labels(support: Floats, labelled: Mask) -> Mask:
     The label's frequency is fitted as ``floor + (1 - floor - ceiling) * sigmoid(a * support + b)``.
     Honest labels die out as the support falls. Wrong ones are the floor that remains.
     """
-    support = np.clip(support, -15, 15)
+    unclipped, support = support, np.clip(support, -15, 15)
     (floor, ceiling, a, b), deviance = _label_curve(support, labelled, 0.45)
     honest = (1 - floor - ceiling) * expit(a * support + b)
     against = labelled & (support < 0)
     wrong = against & (floor > 1.5 * honest)
     enough = wrong.sum() >= max(0.02 * labelled.sum(), 4)
-    if enough and _label_curve(support, labelled, _TINY)[1] > deviance + 6:
+    # At the last few values of discrete data, a floor cannot be told from a curve that fits badly.
+    spread = len(np.unique(unclipped[wrong].round(6))) > min(wrong.sum() / 2, 8)
+    if enough and spread and _label_curve(support, labelled, _TINY)[1] > deviance + 6:
         return wrong
     return against & (honest * len(support) < np.exp(-3))
 

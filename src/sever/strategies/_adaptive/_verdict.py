@@ -20,7 +20,6 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
-BL = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +111,8 @@ class _Case:
         return strength
 
     def against_pulls(self) -> float:
-        return self._harm() / BL
+        # Without the log-odds as a second witness, it takes more damage.
+        return self._harm() / 1.75
 
     def _harm(self) -> float:
         # Honest groups of hard rows are small, or fade into the others, or are much of their class.
