@@ -36,6 +36,11 @@ class Suspects:
     shape: str
     overlap: float
 
+    def resembles(self, other: "Suspects") -> bool:
+        """Whether both have the same shape, and nearly the same rows."""
+        shared = np.isin(self.rows, other.rows).sum()
+        return self.shape == other.shape and shared > 0.8 * max(len(self.rows), len(other.rows))
+
 
 def overlap(along: Floats, inside: Mask, base: float | None = None) -> float:
     """How far the nearest outsiders come towards a group, from ``base`` or the outsiders' mean."""

@@ -1,6 +1,7 @@
 """The steps of one run, each of which tests some rows by fitting without them."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
 import numpy as np
 
@@ -23,6 +24,8 @@ _HELD_OUT = 0.25
 _PROMISING = 0.25
 _CERTAIN = 5.0
 _COMPLETIONS = 2
+# A shared trial understates the evidence, so less of it earns a group a trial of its own.
+_WORTH_A_FIT = 0.1
 
 
 class Inquiry:
@@ -53,8 +56,11 @@ class Inquiry:
             return False
         if not np.array_equal(self._geometry.kept, kept):
             self._geometry = Geometry(self._reading.fit, self._problem, kept, self._rng)
-        found = [s for find in searches for s in find(self._geometry, self._reading, self._largest)]
-        verdicts, after = self._try(found)
+        finds = [find(self._geometry, self._reading, self._largest) for find in searches]
+        # The searches take turns, so that none fills the trial with its weaker groups.
+        verdicts, after = self._try([s for turn in zip_longest(*finds) for s in turn if s])
+        if self._dear:
+            verdicts, after = self._retry(verdicts, after)
         for _ in range(0 if self._dear else _COMPLETIONS):
             if any(verdict.strength > 1 for verdict in verdicts):
                 break
@@ -148,26 +154,45 @@ class Inquiry:
         budget = max(_HELD_OUT, self._largest) * problem.n_samples
         tried = []
         for suspects in found:
-            rows = suspects.rows[rest[suspects.rows] & ~problem.trusted[suspects.rows]]
-            if not len(suspects.rows) / 2 < len(rows) <= budget or self._was_acquitted(suspects):
+            # Where all the searches share a trial, a group may overlap another.
+            free = (self._ledger.kept if self._dear else rest) & ~problem.trusted
+            rows = suspects.rows[free[suspects.rows]]
+            cost, is_intact = rest[rows].sum(), len(rows) > len(suspects.rows) / 2
+            if not is_intact or cost > budget or self._was_acquitted(suspects):
                 continue
             fewer = rest.copy()
             fewer[rows] = False
             if self._ledger.spare(fewer).min() >= 0:
                 tried.append(Suspects(rows, suspects.shape, suspects.overlap))
-                rest, budget = fewer, budget - len(rows)
+                rest, budget = fewer, budget - cost
         after = self._read(rest) if tried else self._reading
         verdicts = [judge(suspects, self._reading, after, problem) for suspects in tried]
         self._acquitted += [verdict.suspects for verdict in verdicts if verdict.strength <= 1]
         return verdicts, after
 
+    def _retry(self, verdicts: list[Verdict], after: Reading) -> tuple[list[Verdict], Reading]:
+        """Try the likeliest groups of a shared trial without the others, whose absence misleads."""
+        for attempt in range(_COMPLETIONS + 1):
+            best = max((verdict.strength for verdict in verdicts), default=0)
+            # A stand-in is not to overturn a conviction by the last real fit.
+            if best <= _WORTH_A_FIT or (best > 1 and (attempt or self._full_fits == 0)):
+                break
+            likely, taken = [], np.zeros(self._problem.n_samples, dtype=bool)
+            for verdict in sorted(verdicts, key=lambda verdict: -verdict.strength):
+                group = verdict.suspects
+                if verdict.strength > min(best / 2, 1) and taken[group.rows].mean() < 0.5:
+                    likely.append(group if verdict.strength > 1 else self._completed(group, after))
+                    # A ball of copies is often just the core of a larger group.
+                    taken[likely[-1].rows] |= group.shape != "tight"
+            left_out = np.flatnonzero(self._ledger.kept & ~after.rows)
+            if np.array_equal(left_out, np.unique(np.concatenate([s.rows for s in likely]))):
+                break
+            self._acquitted = [s for s in self._acquitted if not any(map(s.resembles, likely))]
+            verdicts, after = self._try(likely)
+        return verdicts, after
+
     def _was_acquitted(self, suspects: Suspects) -> bool:
-        rows = suspects.rows
-        return any(
-            old.shape == suspects.shape
-            and np.isin(rows, old.rows).sum() > 0.8 * max(len(rows), len(old.rows))
-            for old in self._acquitted
-        )
+        return any(suspects.resembles(old) for old in self._acquitted)
 
     def _completed(self, suspects: Suspects, after: Reading) -> Suspects:
         """Add to a group the rows that lost their support when it was left out."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from sever._typing import Floats, Mask
 from sever.gradients import Centred, Outer, top_directions
-from sever.strategies._adaptive._geometry import Geometry, Suspects, overlap
+from sever.strategies._adaptive._geometry import Geometry, Suspects, View, overlap
 from sever.strategies._adaptive._reading import Reading
 
 _DIRECTIONS = 3
@@ -18,6 +18,8 @@ _LEAST_ROWS = 8
 # Larger parts, of all the rows or of their class, are taken to be a kind of their own.
 _MOST_OF_ALL, _MOST_OF_CLASS = 0.1, 0.4
 _MAX_OVERLAP = 0.3
+# Where fits are dear, a part takes in the rows that come this far towards it from the others.
+_REACH = 0.3
 
 
 def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Suspects]:
@@ -25,16 +27,28 @@ def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[S
     if not reading.saturates:
         return []
     share = min(_MOST_OF_ALL, largest)
-    found = [s for code in np.unique(geometry.codes) for s in _splits(geometry, code, share)]
-    return sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap))[:_TRIED]
+    # With few trials to spend, the search must be thorough. Whitening brings out a direction that
+    # the other classes do not use.
+    views = [geometry.scaled, geometry.white] if geometry.problem.max_fits else [geometry.scaled]
+    found = [
+        group
+        for view in views
+        for code in np.unique(geometry.codes)
+        for group in _splits(geometry, view, code, share)
+    ]
+    clearest: list[Suspects] = []
+    for group in sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap)):
+        if len(views) == 1 or not any(group.resembles(other) for other in clearest):
+            clearest.append(group)
+    return clearest[: _TRIED * len(views)]
 
 
 def _clarity(size: int, blur: float) -> float:
     return float(size * np.exp(-10 * blur))
 
 
-def _splits(geometry: Geometry, code: int, largest: float) -> list[Suspects]:
-    view, rows = geometry.scaled, np.flatnonzero(geometry.codes == code)
+def _splits(geometry: Geometry, view: View, code: int, largest: float) -> list[Suspects]:
+    rows = np.flatnonzero(geometry.codes == code)
     most = int(min(largest * len(geometry.sample), _MOST_OF_CLASS * len(rows)))
     if most <= _LEAST_ROWS:
         return []
@@ -60,14 +74,18 @@ def _splits(geometry: Geometry, code: int, largest: float) -> list[Suspects]:
         if not 0 < sizes[j] < most or blurs[j] > _MAX_OVERLAP or taken[inside[:, j]].any():
             continue
         taken |= inside[:, j]
-        cut = (along[inside[:, j], j].min() + along[~inside[:, j], j].max()) / 2
+        part, others = along[inside[:, j], j], along[~inside[:, j], j]
+        cut = (part.min() + others.max()) / 2
+        if geometry.problem.max_fits:
+            # A few members left in would vouch for the rest. The trial clears any bystanders.
+            cut = min(cut, _REACH * part.mean() + (1 - _REACH) * others.mean())
 
         def rule(axis: Floats = axes[:, j], cut: float = cut) -> Mask:
             whole = geometry.whole(view)
             places = whole.rows.matmat(axis[:, None])[:, 0] / np.maximum(whole.lengths, limit)
             return (places - points.centre @ axis > cut) & (geometry.problem.codes == code)
 
-        found.append(Suspects(geometry.members(rows[inside[:, j]], rule), "split", blurs[j]))
+        found.append(Suspects(geometry.members(rows[along[:, j] > cut], rule), "split", blurs[j]))
     return found
 
 

@@ -101,10 +101,10 @@ class _Case:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
             return strength / 1.5 * (self.exact and damage > 2.5 and misfit > -3)
         strength *= max(1, misfit / 8)
-        if self._was_walled_off():
+        if least := self._walled_off_misfit():
             # The damage does not show. The group goes if a model that has not seen it is as sure
             # that it belongs elsewhere as of an ordinary row's class.
-            return max(strength, misfit / max(2, -0.85 * float(np.median(self.after.misfits))))
+            return max(strength, misfit / max(least, -0.85 * float(np.median(self.after.misfits))))
         if self.of_class > 0.1 and self._was_fitted(0.75):
             # So much of a class, and no harder to fit than the rest, is likely a kind of its own.
             return strength / 2
@@ -129,12 +129,12 @@ class _Case:
             return 0 if self.exact else 1
         return -1 if self.overlap > 0.2 else -np.inf
 
-    def _was_walled_off(self) -> bool:
-        """Whether the learner is flexible enough to have made a place of its own for the group."""
+    def _walled_off_misfit(self) -> float | None:
+        """The least misfit that convicts, if the learner may have made the group its own place."""
         if not self.exact and self.damage > 0.3 and self.of_all > 0.01:
-            return True
-        apart = self.shape == "split" and self.overlap < 0.2 and self.misfit > 5
-        return self.dear and apart and self._was_fitted(0.5)
+            return 2.0
+        apart = self.shape == "split" and self.overlap < 0.2
+        return 5.0 if self.dear and apart and self._was_fitted(0.5) else None
 
     def _was_fitted(self, share: float) -> bool:
         """Whether the fit with the group gave it this share of an ordinary row's margin."""
