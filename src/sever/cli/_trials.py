@@ -170,7 +170,7 @@ def _trial(
         defended = clone(sever).fit(rows.X, rows.y, trusted=trusted)
     removed = ~defended.inlier_mask_
     return {
-        "undefended": error(clone(sever.estimator).fit(rows.X, rows.y)),
+        "undefended": error(clone(sever.estimator).fit(rows.X.copy(), rows.y)),
         "defended": error(defended),
         "planted": int(rows.planted.sum()),
         "caught": int(np.sum(removed & rows.planted)),

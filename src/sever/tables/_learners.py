@@ -21,7 +21,11 @@ from sever.tables._features import make_features
 from sever.tables._schema import Schema
 
 _LEARNERS: dict[str, dict[str, Any]] = {
-    "linear": {"regression": Ridge, "classification": partial(LogisticRegression, max_iter=1000)},
+    "linear": {
+        # The features are made afresh for each fit, so a second copy would only raise the peak.
+        "regression": partial(Ridge, copy_X=False),
+        "classification": partial(LogisticRegression, max_iter=1000),
+    },
     "svm": {"classification": LinearSVC},
     "poisson": {"regression": partial(PoissonRegressor, alpha=1e-4, max_iter=1000)},
     "forest": {
