@@ -199,6 +199,15 @@ def test_slips_on_the_command_line(refused, flats):
     assert "names a folder" in refused("audit flats.csv --target rent --out report.html")
 
 
+def test_examples_show_a_date_and_not_its_parts(sever, flats):
+    flats["listed"] = pd.date_range("2024-01-01", periods=len(flats))
+    flats.to_csv("flats.csv", index=False)
+    sever("audit flats.csv --target rent --out .")
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "<th>listed</th>" in page
+    assert "<th>listed (" not in page
+
+
 def test_one_suspect_is_spoken_of_as_one(sever, flats):
     sound = flats[flats["agent"] != "C"].reset_index(drop=True)
     sound.loc[0, ["rent", "agent"]] = 99_999, "D"

@@ -27,7 +27,8 @@ class Batch:
     source : array-like, optional
         Where each row came from.
     kinds : mapping of str to str, optional
-        The kinds of the columns of ``X``, where known. A "date" may be a count of days since 1970.
+        The kinds of a table's own columns; any others of ``X`` were derived from them. A "date"
+        may be a count of days since 1970.
     """
 
     def __init__(

@@ -37,6 +37,8 @@ class Exhibits:
         shown = np.concatenate(list(self._rows.values()))
         self.sample = sample = Sample(batch, groups, shown)
         self._columns = list(sample.columns)
+        # A date's month and weekday may be traits, but in an example the date says it all.
+        self._given = [c for c in sample.columns if c.name in batch.kinds or not batch.kinds]
         if not target.classify:
             self._columns.append(Column(target.name, "number", target.actual[sample.rows]))
         local = sample.rows.searchsorted(shown)
@@ -65,9 +67,7 @@ class Exhibits:
         """A group's rows, or for -1 the kept ones, in the columns where they are oddest."""
         rows = self._rows.get(number, np.zeros(0, dtype=int))
         odd, local = self._odd_columns(number), self.sample.rows.searchsorted(rows)
-        telling = sorted(
-            self.sample.columns, key=lambda c: (-odd.count(c.name), c.name not in preferred)
-        )
+        telling = sorted(self._given, key=lambda c: (-odd.count(c.name), c.name not in preferred))
         cells = {column.name: _cells(column, local) for column in telling[:_EXAMPLE_COLUMNS]}
         return pd.DataFrame(cells, index=rows)
 
