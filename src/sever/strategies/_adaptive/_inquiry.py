@@ -1,6 +1,7 @@
 """The steps of one run, each of which tests some rows by fitting without them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -181,7 +182,7 @@ class Inquiry:
             for verdict in sorted(verdicts, key=lambda verdict: -verdict.strength):
                 group = verdict.suspects
                 if verdict.strength > min(best / 2, 1) and taken[group.rows].mean() < 0.5:
-                    likely.append(group if verdict.strength > 1 else self._completed(group, after))
+                    likely.append(self._completed(group, after))
                     # A ball of copies is often just the core of a larger group.
                     taken[likely[-1].rows] |= group.shape != "tight"
             left_out = np.flatnonzero(self._ledger.kept & ~after.rows)
@@ -189,7 +190,12 @@ class Inquiry:
                 break
             self._acquitted = [s for s in self._acquitted if not any(map(s.resembles, likely))]
             verdicts, after = self._try(likely)
-        return verdicts, after
+        return [self._with_stragglers(verdict, after) for verdict in verdicts], after
+
+    def _with_stragglers(self, verdict: Verdict, after: Reading) -> Verdict:
+        """Add the rows that lost their support with a group, though the fit still had them."""
+        more = np.setdiff1d(self._completed(verdict.suspects, after).rows, verdict.suspects.rows)
+        return replace(verdict, rows=np.union1d(verdict.rows, more))
 
     def _was_acquitted(self, suspects: Suspects) -> bool:
         return any(suspects.resembles(old) for old in self._acquitted)
@@ -203,6 +209,9 @@ class Inquiry:
         shifts = sign * (after.errors - self._reading.errors)
         wrong = sign * after.errors > (0 if after.classifies else 2 * after.unit)
         inside = wrong & (shifts > np.median(shifts[rows]) / 2)
+        if self._dear:
+            # A row that the trial left out with another group has moved for that reason.
+            inside &= after.rows
         inside[rows] = True
         peers = np.flatnonzero(self._ledger.kept & (codes == codes[rows[0]]))
         blur = max(overlap(shifts[peers], inside[peers], 0), suspects.overlap)
