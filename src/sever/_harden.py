@@ -47,6 +47,9 @@ def harden(
     if extreme.any():
         training = training.take(np.flatnonzero(used[present]))
 
+    if not is_classifier(training.estimator) and np.all(training.y == training.y[0]):
+        # No row contradicts another, and a filter would rank them by their rounding errors.
+        trusted = used
     problem = build(training, None if weights is None else weights[used], trusted[used])
     problem.n_screened = int(extreme.sum())
     found = run(problem, contamination=contamination, **settings)

@@ -124,7 +124,7 @@ def test_reaching_the_cap_is_said(regression):
 
 
 @pytest.mark.parametrize(
-    "strategy", ["adaptive", PaperFilter(score=spectral)], ids=["default", "paper"]
+    "strategy", ["adaptive", PaperFilter(score=spectral, center=False)], ids=["default", "paper"]
 )
 def test_constant_columns_change_nothing(case, strategy):
     model = case.model(strategy=strategy, contamination=0.06).set_params(estimator=None)

@@ -129,6 +129,14 @@ def test_the_scaler_is_the_one_that_the_kept_rows_give(make):
         assert_allclose(found, wanted, rtol=1e-6)
 
 
+def test_far_rows_do_not_leave_their_column_flattened(make):
+    X, y = make("number")
+    X[-12:, 0] = np.linspace(3000, 3300, 12)
+    model, _ = same_as_in_memory(SeverRegressor(random_state=0), X, y)
+    assert not model.inlier_mask_[-12:].any()
+    assert_allclose(model.outlier_scores_, clone(model).fit(X, y).outlier_scores_, atol=1e-6)
+
+
 def test_float32_stays_float32(make):
     X, y = make("number")
     model, _ = same_as_in_memory(sever(Ridge(), "number"), X.astype(np.float32), y, atol=1e-3)

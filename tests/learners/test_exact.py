@@ -49,7 +49,7 @@ def fit_without_some_rows(learner, X, y, weights):
     params = {} if weights is None else {"sample_weight": weights}
     problem = EstimatorProblem(Training(learner, X, y, params), weights)
     mask = np.arange(len(y)) % 5 > 0
-    fit = problem._describe(Training(learner, X, y, params).fit(mask), mask)
+    fit = problem._refit(mask)
     weights = problem.weights * mask
     gradients = dense(fit.gradients)
     return weights @ gradients, weights @ np.abs(gradients), fit

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sever._sklearn import routing_enabled, take_params
 from sever._typing import Floats, Ints, Mask
 from sever.dask._collections import Table
+from sever.learners._scaling import Rescaler, Units, scalers_in
 from sever.learners._sums import SumsLearner, obstacle
 from sever.learners._training import Training, routed_params
 from sever.problem import Fit, Problem
@@ -58,7 +59,8 @@ def split(estimator: Any) -> tuple[Any, Any]:
 class TableProblem(Problem):
     """Fits from per-block sums.
 
-    As in memory, the rounds keep the scaler of the first fit, and the final model has its own.
+    As in memory, the rounds keep the first fit's scaler until its units go stale, and the final
+    model has its own.
     """
 
     gradient_kind = "exact"
@@ -67,17 +69,23 @@ class TableProblem(Problem):
         labels = training.y if is_classifier(training.estimator) else None
         super().__init__(len(training.y), labels=labels, weights=weights, trusted=trusted)
         self._training = training
-        self._scaler, self._sums = self._prepare(np.ones(self.n_samples, dtype=bool))
+        self._scaler = self._scaler_on(np.ones(self.n_samples, dtype=bool))
+        self._sums = _sums_of(training, self._scaler)
+        self._rescaler: Rescaler[SumsLearner] | None = None
+        if scalers := scalers_in(self._scaler):
+            eps = float(np.finfo(training.X.dtype).eps)
+            build = partial(_sums_of, training, self._scaler)
+            self._rescaler = Rescaler(self._sums.features, scalers, build, eps)
 
     def solve(self, mask: Mask) -> Fit:
-        return self._sums.fit(mask)
+        return (self._sums if self._rescaler is None else self._rescaler.on(mask)).fit(mask)
 
     def model(self, mask: Mask) -> Any:
         if self._scaler is None or mask.all():
             scaler, learner = self._scaler, copy(super().model(mask))
         else:
-            scaler, sums = self._prepare(mask)
-            learner = sums.fit(mask).model
+            scaler = self._scaler_on(mask)
+            learner = _sums_of(self._training, scaler).fit(mask).model
 
         table = self._training.X
         inputs = table.like(np.zeros((1, table.blocks.shape[1])))
@@ -91,17 +99,24 @@ class TableProblem(Problem):
         pipeline.steps = list(zip(pipeline.named_steps, fitted, strict=True))
         return pipeline
 
-    def _prepare(self, mask: Mask) -> tuple[Any, SumsLearner]:
-        """Fit any scaler on these rows, and set the learner up on all the rows that it gives."""
-        training, table = self._training, self._training.X
-        scaler, learner = split(training.estimator)
-        features = table.blocks
-        if scaler is not None:
-            weights = training.weights_of(0)
-            scaler = _fit_scaler(scaler, table, mask if weights is None else mask * weights)
-            features = features.transformed(_for_arrays(scaler).transform)
-        weights = training.weights_of(-1)
-        return scaler, SumsLearner(learner, features, training.y, weights, table.dtype)
+    def _scaler_on(self, mask: Mask) -> Any:
+        """Fit the estimator's scaler on these rows, or return None if it has none."""
+        scaler, _ = split(self._training.estimator)
+        if scaler is None:
+            return None
+        weights = self._training.weights_of(0)
+        return _fit_scaler(scaler, self._training.X, mask if weights is None else mask * weights)
+
+
+def _sums_of(training: TableTraining, scaler: Any, then: Units | None = None) -> SumsLearner:
+    """Set the learner up on all the rows, as a fitted scaler and then other units give them."""
+    features, d = training.X.blocks, training.X.blocks.shape[1]
+    if scaler is not None:
+        shift = scaler.mean_ if scaler.with_mean else np.zeros(d)
+        units = Units(shift, scaler.scale_ if scaler.with_std else np.ones(d))
+        features = features.transformed(units if then is None else units.then(then))
+    learner, weights = split(training.estimator)[1], training.weights_of(-1)
+    return SumsLearner(learner, features, training.y, weights, training.X.dtype)
 
 
 def _fit_scaler(scaler: StandardScaler, table: Table, weights: Floats | Mask) -> StandardScaler:
@@ -125,11 +140,3 @@ def _moments(scaler: StandardScaler, rows: Any, weights: Floats | Mask) -> Any:
         return None
     fitted = clone(scaler).fit(rows[used], sample_weight=weights[used])
     return weights.sum(), fitted.mean_, fitted.var_
-
-
-def _for_arrays(scaler: StandardScaler) -> StandardScaler:
-    """The same scaling for blocks, which have no column names and must not be overwritten."""
-    plain = StandardScaler(with_mean=scaler.with_mean, with_std=scaler.with_std)
-    for name in ("mean_", "scale_", "n_features_in_"):
-        setattr(plain, name, getattr(scaler, name))
-    return plain.set_output(transform="default")

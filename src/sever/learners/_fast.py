@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,12 +27,7 @@ _LARGE = 2**21
 
 def problem_of(training: Training, weights: Floats | None, trusted: Mask) -> Problem:
     """Return the quickest Problem that gives this estimator's answers."""
-    if _suits(training):
-        return SumsProblem(training, weights, trusted)
-    general = EstimatorProblem(training, weights, trusted)
-    if _suits(general.inner):
-        return SumsProblem(general.inner, weights, trusted, general.model)
-    return general
+    return (SumsProblem if _suits(training) else WrappedProblem)(training, weights, trusted)
 
 
 def _suits(training: Training) -> bool:
@@ -50,6 +46,24 @@ def _suits(training: Training) -> bool:
     return d <= n / 2 or getattr(learner, "alpha", 0) > 0 or getattr(learner, "C", np.inf) < np.inf
 
 
+def _sums_of(training: Training) -> SumsLearner:
+    learner = training.estimator
+    X = check_array(
+        training.X, "csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X"
+    )
+    routed = check_weights(training.params.get("sample_weight"), len(training.y))
+    return SumsLearner(learner, Matrix(X), training.y, routed, X.dtype)
+
+
+class WrappedProblem(EstimatorProblem):
+    """Any estimator. A linear learner inside a pipeline or a search is refitted from sums."""
+
+    def _refitter(self, inner: Training) -> Callable[[Mask], Fit]:
+        if _suits(inner):
+            return partial(_sums_of(inner).fit, rough=True)
+        return super()._refitter(inner)
+
+
 class SumsProblem(Problem):
     """Fits each subset from the last one's sums and solution.
 
@@ -59,35 +73,19 @@ class SumsProblem(Problem):
         A learner without an :func:`~sever.learners._sums.obstacle`, and its rows.
     weights, trusted
         As for :class:`~sever.problem.Problem`.
-    whole : callable, optional
-        Fits the pipeline or search that the learner is a part of, given a mask.
     """
 
     gradient_kind = "exact"
 
-    def __init__(
-        self,
-        training: Training,
-        weights: Floats | None,
-        trusted: Mask | None,
-        whole: Callable[[Mask], Any] | None = None,
-    ) -> None:
-        learner, n = training.estimator, len(training.y)
-        labels = training.y if is_classifier(learner) else None
-        super().__init__(n, labels=labels, weights=weights, trusted=trusted)
-        X = check_array(
-            training.X, "csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X"
-        )
-        routed = check_weights(training.params.get("sample_weight"), n)
-        self._sums = SumsLearner(learner, Matrix(X), training.y, routed, X.dtype)
-        self._training, self._whole = training, whole
+    def __init__(self, training: Training, weights: Floats | None, trusted: Mask | None) -> None:
+        labels = training.y if is_classifier(training.estimator) else None
+        super().__init__(len(training.y), labels=labels, weights=weights, trusted=trusted)
+        self._training, self._sums = training, _sums_of(training)
 
     def solve(self, mask: Mask) -> Fit:
         return self._sums.fit(mask, rough=True)
 
     def model(self, mask: Mask) -> Any:
-        if self._whole is not None:
-            return self._whole(mask)
         training, learner = self._training, self._training.estimator
         solver = getattr(learner, "solver", None)
         if isinstance(learner, Ridge) and solver in ("auto", "cholesky") and learner.alpha:

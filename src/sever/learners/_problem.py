@@ -1,6 +1,8 @@
 """A scikit-learn estimator and its data as a Problem."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from sever._typing import Floats, Mask
+from sever.gradients import Matrix
 from sever.learners._folds import Folds
 from sever.learners._registry import Rows, family_of
+from sever.learners._scaling import Rescaler, Units
 from sever.learners._training import Training, unwrap
 from sever.problem import Fit, Problem
 
@@ -22,11 +26,6 @@ class EstimatorProblem(Problem):
     """Refits the learner at the heart of an estimator, on the features of the first fit.
 
     A learner that memorises is described out of fold, by a :class:`Fit` whose ``model`` is None.
-
-    Attributes
-    ----------
-    inner : Training
-        That learner, and the rows as they reach it.
     """
 
     def __init__(
@@ -38,7 +37,7 @@ class EstimatorProblem(Problem):
         _check_not_pairwise(training.estimator)
         self._whole = training
         self._first = training.fit(np.ones(n, dtype=bool))
-        self._first_learner, self.inner = unwrap(self._first, training)
+        self._first_learner, self._inner = unwrap(self._first, training)
         _check_not_pairwise(self._first_learner)
         self._kind: str | None = None
         self._folds: Folds | None = None
@@ -52,36 +51,71 @@ class EstimatorProblem(Problem):
         return self._kind or self._first_fit.kind
 
     def solve(self, mask: Mask) -> Fit:
-        if self._folds is not None:
-            fit = self._folds.describe(mask, self._first_fit)
-        elif mask.all():
-            fit = self._describe(self._first_learner, mask)
-        else:
-            fit = self._describe(self.inner.fit(mask), mask)
+        folds = self._folds
+        fit = self._refit(mask) if folds is None else folds.describe(mask, self._first_fit)
         self._kind = fit.kind
         return fit
 
     def model(self, mask: Mask) -> Any:
         if mask.all():
             return self._first
-        is_latest = self._latest is not None and np.array_equal(self._latest[0], mask)
-        if is_latest and self.inner is self._whole and self._folds is None:
-            return super().model(mask)
+        if self._folds is None:
+            if self._first_learner is self._first:
+                return super().model(mask)
+            self._release(mask)
         return self._whole.fit(mask)
 
-    def _describe(self, learner: Any, mask: Mask) -> Fit:
+    def _refitter(self, inner: Training) -> Callable[[Mask], Fit]:
+        """Return the function that fits the learner on a subset of these rows."""
+
+        def refit(mask: Mask) -> Fit:
+            is_first = mask.all() and inner is self._inner
+            return self._describe(self._first_learner if is_first else inner.fit(mask), inner, mask)
+
+        return refit
+
+    @cached_property
+    def _inner(self) -> Training:
+        """The learner, and the rows as they reach it."""
+        return unwrap(self._first, self._whole)[1]
+
+    @cached_property
+    def _refit(self) -> Callable[[Mask], Fit]:
+        inner, X = self._inner, self._inner.X
+        if not inner.scalers or getattr(X, "dtype", None) not in (np.float32, np.float64):
+            return self._refitter(inner)
+
+        def build(units: Units | None) -> Callable[[Mask], Fit]:
+            return self._refitter(inner if units is None else replace(inner, X=units(X)))
+
+        rescaler = Rescaler(Matrix(X), inner.scalers, build, float(np.finfo(X.dtype).eps))
+        return lambda mask: rescaler.on(mask)(mask)
+
+    def _release(self, mask: Mask) -> None:
+        """Let go of the transformed rows, before the last fit makes its own.
+
+        The rounds are over, and all that is still read of their last fit is each row's error.
+        """
+        fit = self.recent(mask)
+        if fit.logits is not None or fit.residuals is not None:
+            empty = Matrix(np.empty((self.n_samples, 0)))
+            self._latest = mask.copy(), replace(fit, gradients=empty, features=None)
+            for name in ("_inner", "_refit", "_first_fit"):
+                vars(self).pop(name, None)
+
+    def _describe(self, learner: Any, inner: Training, mask: Mask) -> Fit:
         """Describe all the rows under a learner that was fitted on those in ``mask``."""
-        y, train = np.asarray(self.inner.y), np.flatnonzero(mask)
-        rows = Rows(self.inner.X, y, y[train], self.weights[train], train)
+        y, train = np.asarray(inner.y), np.flatnonzero(mask)
+        rows = Rows(inner.X, y, y[train], self.weights[train], train)
         return family_of(learner).adapter(learner, rows)
 
     @cached_property
     def _first_fit(self) -> Fit:
-        return self._describe(self._first_learner, np.ones(self.n_samples, dtype=bool))
+        return self._describe(self._first_learner, self._inner, np.ones(self.n_samples, dtype=bool))
 
     def _use_folds(self, measure: bool) -> None:
         first, everything = self._first_fit, np.ones(self.n_samples, dtype=bool)
-        folds = Folds(self.inner, self.codes, self.weights)
+        folds = Folds(self._inner, self.codes, self.weights)
         try:
             if measure and not folds.memorised(first):
                 return

@@ -154,7 +154,7 @@ def _poisson(model: Any, y: np.ndarray, weights: Floats) -> Objective:
 
 def _logistic(model: Any, codes: np.ndarray, weights: Floats) -> Objective:
     n_classes = len(model.classes_)
-    sizes = np.bincount(codes, weights, n_classes)
+    sizes = np.bincount(codes, weights, n_classes).astype(np.float64)
     # Balanced weights depend on the classes' total weights alone.
     totals = Rows(None, model.classes_, model.classes_, sizes)
     by_class = _heads.class_weights(model, totals, by_weight=True)

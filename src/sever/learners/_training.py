@@ -21,16 +21,21 @@ from sklearn.utils.metadata_routing import process_routing
 
 from sever._sklearn import routing_enabled, take_params, take_rows
 from sever._typing import Floats, Ints, Mask
+from sever.learners._scaling import scalers_in
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """An estimator and the arguments of its ``fit``."""
+    """An estimator and the arguments of its ``fit``.
+
+    Inside a pipeline, ``scalers`` names the columns of ``X`` that earlier steps standardised.
+    """
 
     estimator: Any
     X: Any
     y: Any
     params: dict[str, Any] = field(default_factory=dict)
+    scalers: dict[int, Any] = field(default_factory=dict)
 
     def take(self, rows: Ints) -> "Training":
         """Return these rows only, copied."""
@@ -120,7 +125,9 @@ def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Trainin
             if key.startswith(prefix)
         }
     # A transformer may return a sparse format whose rows cannot be taken.
-    return _descend(last, training, X=X.tocsr() if sp.issparse(X) else X, params=params)
+    X = X.tocsr() if sp.issparse(X) else X
+    scalers = scalers_in(fitted[:-1]) if len(fitted) > 1 else training.scalers
+    return _descend(last, training, X=X, params=params, scalers=scalers)
 
 
 def weight_params(estimator: Any, weights: Floats | None) -> dict[str, Any]:
