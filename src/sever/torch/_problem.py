@@ -48,9 +48,12 @@ class NetworkProblem(Problem):
         self._train = train
         self._dataset = dataset
         self._settings = batches, loss_fn, layers, seed
+        self._first: nn.Module | None = None
 
     def solve(self, mask: Mask) -> Fit:
         model = self._trained(mask)
+        if mask.all():
+            self._first = model
         network = self._network = Network(inspectable(model), *self._settings)
         self._seen, self._head = network.run(), None
         _check_finite(self._seen)
@@ -82,6 +85,8 @@ class NetworkProblem(Problem):
     def model(self, mask: Mask) -> nn.Module:
         if self._latest is not None and np.array_equal(self._latest[0], mask):
             return self._latest[1].model
+        if self._first is not None and mask.all():
+            return self._first
         return self._trained(mask)
 
     @property
