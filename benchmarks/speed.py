@@ -29,7 +29,7 @@ from sever.gradients import Centred
 from sever.learners import describe
 
 # A fit is repeated, and its best time taken, until it has had this many runs or seconds.
-RUNS, PATIENCE = 3, 20
+RUNS, PATIENCE = 3, 8
 
 
 def plain(task: Task) -> Any:

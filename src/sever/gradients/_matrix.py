@@ -13,11 +13,12 @@ from sever.gradients._base import Gradients
 # Work that needs a temporary does it a block at a time, so that no copy of the array is made.
 _BLOCK_ENTRIES = 2**20
 # A dense block of this size is still in the core's cache when it is used for the second time.
-_CACHE_ENTRIES = 2**16
+_CACHE_ENTRIES = 2**17
 # A subset of up to this many entries is copied, because gathering it at every product is slower.
 _COPY_ENTRIES = 2**23
 # From this share of the rows up, multiplying all of them is quicker than gathering a subset.
 _MOST_ROWS = 0.4
+_MOST_TWICE = 0.65
 
 
 class Matrix(Gradients):
@@ -61,7 +62,8 @@ class Matrix(Gradients):
         return out
 
     def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
-        if self._is_most:
+        # A gathered block serves both products, so gathering pays up to a larger share.
+        if self._is_most and not (self._by_rows and self.shape[0] < _MOST_TWICE * len(self._X)):
             outputs, sums = self._whole().round_trip(V, self._spread(weights), self._spread(extra))
             return outputs[self._rows], sums
         outputs, sums, V = np.empty(extra.shape), np.zeros(V.shape), self._cast(V)
@@ -120,6 +122,10 @@ class Matrix(Gradients):
     def _is_most(self) -> bool:
         return self._rows is not None and len(self._rows) >= _MOST_ROWS * self._X.shape[0]
 
+    @property
+    def _by_rows(self) -> bool:
+        return not sp.issparse(self._X) and not self._X.flags.f_contiguous
+
     def _whole(self) -> "Matrix":
         whole = copy(self)
         whole._rows, whole.shape = None, self._X.shape
@@ -133,8 +139,8 @@ class Matrix(Gradients):
 
     def _blocks(self, whole: bool = False, cached: bool = True) -> Iterator[tuple[slice, Any]]:
         """Yield positions and their rows; all at once if ``whole`` and that needs no copy."""
-        n, by_rows = self.shape[0], not sp.issparse(self._X) and not self._X.flags.f_contiguous
-        step = max(int((_CACHE_ENTRIES if cached and by_rows else _BLOCK_ENTRIES) / self._width), 1)
+        n, entries = self.shape[0], _CACHE_ENTRIES if cached and self._by_rows else _BLOCK_ENTRIES
+        step = max(int(entries / self._width), 1)
         if self._rows is None and (whole or n <= step):
             yield slice(None), self._X
             return

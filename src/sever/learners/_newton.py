@@ -25,8 +25,10 @@ _FADED = 0.01
 # What the Hessian costs in steps: its diagonal, and each column of the whole.
 _DIAGONAL_PRICE = 3
 _COLUMN_PRICE = 1 / 30
-# A rough solution has this many times the tolerance, and is as near as scikit-learn's solvers get.
-_ROUGH = 30
+# The diagonal helps little, so it is formed again only after this many steps.
+_DIAGONAL_LIFE = 10
+# A rough solution has this many times the tolerance, and is about as near as scikit-learn's get.
+_ROUGH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +112,8 @@ class Newton:
             warm = objective.at(self._last.theta, self._last.outputs)
             point = warm if warm.value < point.value else point
 
+        # Earlier objectives that were solved without the whole Hessian are no reason to form it.
+        self._since_whole = 0
         pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         solve, previous = None, None
         for step in range(1, max_iter + 1):
@@ -162,7 +166,7 @@ class Newton:
         if whole and (drifted or not hessian.complete):
             self._since_whole = 0
             return self._update(new, True)
-        if old is None or (drifted and not hessian.complete and self._since_any >= _DIAGONAL_PRICE):
+        if old is None or (drifted and not hessian.complete and self._since_any >= _DIAGONAL_LIFE):
             self._since_any = 0
             return self._update(new, False)
         return self._update(np.where((old == 0) | (new == 0), new, old), hessian.complete)
