@@ -14,7 +14,7 @@ from sever.strategies._adaptive._lone import lone_rows
 from sever.strategies._adaptive._reading import Reading, read
 from sever.strategies._adaptive._verdict import Verdict, damages, judge
 from sever.strategies._base import Contamination, Evidence, Progress, Result
-from sever.strategies._yardstick import Yardstick
+from sever.strategies._yardstick import Yardstick, noise_level
 
 Search = Callable[[Geometry, Reading, float], list[Suspects]]
 
@@ -25,6 +25,7 @@ _HELD_OUT = 0.25
 _PROMISING = 0.25
 _CERTAIN = 5.0
 _COMPLETIONS = 2
+_GROSS = 6.0
 # A shared trial understates the evidence, so less of it earns a group a trial of its own.
 _WORTH_A_FIT = 0.1
 
@@ -45,10 +46,26 @@ class Inquiry:
         self._dear = problem.max_fits is not None
         # One fit is left for the final model.
         self._full_fits = (problem.max_fits or 1) - 1
+        # Trusted rows with gross errors: they stay in the final model, but bear no witness.
+        self._silent = np.zeros(problem.n_samples, dtype=bool)
         self._reading = self._read(self._ledger.kept)
         self._geometry = Geometry(self._reading.fit, problem, self._ledger.kept, rng)
         self._acquitted: list[Suspects] = []
         self._convicted: list[Verdict] = []
+
+    def set_gross_targets_aside(self) -> None:
+        """Start without the gross errors, any one of which can outvote a whole category."""
+        if self._dear or self._reading.fit.residuals is None:
+            return
+        for _ in range(_COMPLETIONS):
+            gross = lone_rows(self._reading, self._problem, self._ledger.kept) & ~self._silent
+            gross &= self._reading.misfits > _GROSS
+            if not gross.any():
+                return
+            self._silent |= gross & self._problem.trusted
+            self._remove_lone(gross)
+            self._ledger.log("gross targets")
+            self._reading = self._read(self._ledger.kept)
 
     def try_groups(self, step: str, searches: list[Search]) -> bool:
         """Search, try what was found, and say whether any rows were removed."""
@@ -96,12 +113,7 @@ class Inquiry:
         ledger, reading, kept = self._ledger, self._reading, self._ledger.kept
         for rows in ledger.groups("lone"):
             ledger.restore(rows)
-        rows = np.flatnonzero(lone_rows(reading, self._problem, ledger.kept))
-        if rows.size:
-            what = "label goes against" if reading.classifies else "error is far larger than"
-            reason = f"Each row's {what} what the other rows lead one to expect."
-            figures = {"misfit": float(np.median(reading.misfits[rows]))}
-            ledger.remove(rows, reading.misfits, Evidence("lone", reason, figures))
+        self._remove_lone(lone_rows(reading, self._problem, ledger.kept))
         return self._settle("single rows", kept, reading)
 
     def try_trim(self) -> bool:
@@ -135,10 +147,29 @@ class Inquiry:
         misfits = Yardstick.measure(fit, codes, self._ledger.kept).misfits(fit, codes)
         return self._ledger.close(misfits, settled)
 
+    def _remove_lone(self, lone: Mask) -> None:
+        if lone.any():
+            misfits, classifies = self._reading.misfits, self._reading.classifies
+            what = "label goes against" if classifies else "error is far larger than"
+            reason = f"Each row's {what} what the other rows lead one to expect."
+            figures = {"misfit": float(np.median(misfits[lone]))}
+            self._ledger.remove(np.flatnonzero(lone), misfits, Evidence("lone", reason, figures))
+
     def _read(self, rows: Mask) -> Reading:
         self._full_fits -= 1
-        fit = self._problem.fit(rows) if self._full_fits >= 0 else self._problem.trial(rows)
+        fit_on = self._problem.fit if self._full_fits >= 0 else self._problem.trial
+        fit = fit_on(rows & ~self._silent)
         return read(fit, self._problem, rows, self._ledger.kept)
+
+    def _read_held_out(self, rest: Mask) -> Reading:
+        """Fit on ``rest``, with a scale that is fair to the rows left out."""
+        if self._reading.fit.residuals is None or 2 * self._geometry.points.shape[1] < rest.sum():
+            return self._read(rest)
+        # A model with this many columns fits its own rows far better than any that it has not seen.
+        shuffled = self._geometry.sample[self._geometry.order]
+        controls = shuffled[rest[shuffled]][::8]
+        reading = self._read(rest & ~np.isin(np.arange(len(rest)), controls))
+        return replace(reading, unit=max(reading.unit, noise_level(abs(reading.errors[controls]))))
 
     def _settle(self, step: str, was_kept: Mask, latest: Reading) -> bool:
         """End a round with a fit on the kept rows, and say whether these have changed."""
@@ -166,7 +197,7 @@ class Inquiry:
             if self._ledger.spare(fewer).min() >= 0:
                 tried.append(Suspects(rows, suspects.shape, suspects.overlap))
                 rest, budget = fewer, budget - cost
-        after = self._read(rest) if tried else self._reading
+        after = self._read_held_out(rest) if tried else self._reading
         verdicts = [judge(suspects, self._reading, after, problem) for suspects in tried]
         self._acquitted += [verdict.suspects for verdict in verdicts if verdict.strength <= 1]
         return verdicts, after

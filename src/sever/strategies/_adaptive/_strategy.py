@@ -48,6 +48,7 @@ class Adaptive(Strategy):
         if not isinstance(self.max_rounds, int | np.integer) or self.max_rounds < 1:
             raise ValueError(f"max_rounds must be a positive integer, got {self.max_rounds!r}.")
         inquiry = Inquiry(problem, contamination, rng, progress)
+        inquiry.set_gross_targets_aside()
         steps = _ALL_AT_ONCE if problem.max_fits else _SEARCHES
         settled = [self._repeat(inquiry.try_groups, *step) for step in steps.items()]
         inquiry.hear_appeals()

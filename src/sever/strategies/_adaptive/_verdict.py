@@ -6,7 +6,7 @@ import numpy as np
 
 from sever._typing import Floats, Ints
 from sever.problem import Problem
-from sever.strategies._adaptive._geometry import Suspects
+from sever.strategies._adaptive._geometry import MIN_ROWS, Suspects
 from sever.strategies._adaptive._reading import Reading
 from sever.strategies._base import Evidence
 
@@ -20,6 +20,7 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
+FI = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,11 +96,16 @@ class _Case:
     def against_labels(self) -> float:
         misfit, damage = self.misfit, self.damage
         if self.shape == "tight":
-            return (misfit > 0) * damage * max((self.of_class / 0.01) ** 2, 0.1)
+            # A few rows can lie close by chance, however much of a small class they are.
+            size = min(self.of_class / 0.01, len(self.rows) / MIN_ROWS)
+            return (misfit > 0) * damage * max(size**2, 0.1)
+        if self._is_absurd():
+            return 10.0
         strength = self._harm()
         if misfit < 0:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
-            return strength / 1.5 * (self.exact and damage > 2.5 and misfit > -3)
+            on_margin = self.exact and not self._was_fitted(FI)
+            return strength / 1.5 * (on_margin and damage > 2.5 and misfit > -3)
         strength *= max(1, misfit / 8)
         if least := self._walled_off_misfit():
             # The damage does not show. The group goes if a model that has not seen it is as sure
@@ -121,13 +127,18 @@ class _Case:
 
     def least_misfit(self) -> float:
         """The misfit above which a member goes. The others were swept up with the group."""
-        if self.shape == "tight":
+        if self.shape == "tight" or self._is_absurd():
             return -np.inf
         if not self.after.classifies:
             return 0 if self.after.saturates else 2
         if self.misfit > 2:
             return 0 if self.exact else 1
         return -1 if self.overlap > 0.2 else -np.inf
+
+    def _is_absurd(self) -> bool:
+        """Whether values far out make nonsense of many labels. The others then agree by luck."""
+        far = self.shape == "far" and self.overlap < 0.01 and self.after.classifies
+        return far and bool(np.mean(self.after.misfits[self.rows] > 30) > 0.2)
 
     def _walled_off_misfit(self) -> float | None:
         """The least misfit that convicts, if the learner may have made the group its own place."""
