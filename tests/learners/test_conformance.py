@@ -1,4 +1,4 @@
-"""Every family of learners under the default strategy: no harm when clean, and attacks undone."""
+"""Every family of learners: right gradients, no harm on clean data, and attacks undone."""
 
 from functools import cache
 
@@ -20,6 +20,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR
 from sklearn.tree import DecisionTreeRegressor
 
 from sever import SeverClassifier, SeverRegressor, outlier_scores
+from sever.learners import describe
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.ConvergenceWarning", "ignore:.*reproduces every target"
@@ -82,6 +83,8 @@ FAMILIES = {
         "exact",
     ),
 }
+# One row more or less moves these learners' error by a fifth of the damage, so it is averaged.
+JUMPY = {"forest classifier", "histogram", "lightgbm classifier", "xgboost classifier", "tree"}
 
 
 def sample(target, n, rng):
@@ -129,6 +132,18 @@ def harden(learner, X, y):
     return face(learner, random_state=0).fit(X, y)
 
 
+@pytest.mark.parametrize(
+    "name", [name for name, row in FAMILIES.items() if row[2] == "exact" and name != "wrapped"]
+)
+def test_exact_gradients_are_derivatives(name, finite_differences):
+    clean, _, (X, y) = task(FAMILIES[name][1])
+    model, X, y = seeded(name).fit(*clean), X[:20], y[:20]
+    gradients = describe(model, X, y).gradients
+    np.testing.assert_allclose(
+        gradients.matmat(np.eye(gradients.shape[1])), finite_differences(model, X, y), atol=1e-5
+    )
+
+
 @pytest.mark.parametrize("name", FAMILIES)
 def test_clean_data_comes_to_no_harm(name):
     learner, (_, target, kind) = seeded(name), FAMILIES[name]
@@ -141,12 +156,14 @@ def test_clean_data_comes_to_no_harm(name):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_four_fifths_of_the_damage_is_undone(name):
-    learner = seeded(name)
-    clean, attacked, test = task(FAMILIES[name][1])
-    best = error(clone(learner).fit(*clean), *test)
-    damage = error(clone(learner).fit(*attacked), *test) - best
-    assert damage > 0.2 * best
-    assert error(harden(learner, *attacked), *test) - best <= 0.2 * damage
+    learner, errors = seeded(name), []
+    for seed in range(3 if name in JUMPY else 1):
+        clean, attacked, test = task(FAMILIES[name][1], seed)
+        plain = [clone(learner).fit(*rows) for rows in (clean, attacked)]
+        errors.append([error(model, *test) for model in (*plain, harden(learner, *attacked))])
+    best, undefended, hardened = np.mean(errors, axis=0)
+    assert undefended > 1.2 * best
+    assert hardened - best <= 0.2 * (undefended - best)
 
 
 # An SVR's slope is 0 or 1 however wrong the target, so the paper's score sees no more in a planted
@@ -155,4 +172,6 @@ def test_four_fifths_of_the_damage_is_undone(name):
 def test_a_clean_model_scores_planted_rows_highest(name):
     clean, attacked, _ = task(FAMILIES[name][1])
     scores = outlier_scores(seeded(name).fit(*clean), *attacked)
-    assert np.median(scores[N:]) > np.quantile(scores[:N], 0.9)
+    # Each class is scored on its own.
+    peers = clean[1] == 1 if FAMILIES[name][1] in ("binary", "three") else slice(None)
+    assert np.median(scores[N:]) > np.quantile(scores[:N][peers], 0.9)

@@ -1,7 +1,5 @@
 """Exact gradients, against finite differences and against each solver's own optimum."""
 
-from copy import deepcopy
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -132,15 +130,7 @@ for network, _ in NETWORKS:
 SMOOTH_NETWORKS = [(*row, 0.01) for row in NETWORKS if row[0].activation != "relu"]
 
 
-def parameters(model):
-    """Views of the model's weights, in the order of the gradient's columns."""
-    if hasattr(model, "coefs_"):
-        return [v for w, b in zip(model.coefs_, model.intercepts_, strict=True) for v in (w.T, b)]
-    model.intercept_ = np.array(model.intercept_, dtype=float, ndmin=1)
-    return [model.coef_, model.intercept_][: 1 + getattr(model, "fit_intercept", True)]
-
-
-def penalised(model):
+def penalised(model, parameters):
     """The weights, with zeros for the intercepts unless liblinear penalises them too."""
     if isinstance(model, SVC | SVR | NuSVR):
         return np.append(model.coef_, 0 * model.intercept_)
@@ -160,7 +150,7 @@ def penalised(model):
         + NETWORKS
     ),
 )
-def test_gradients_are_the_derivatives_of_the_losses(learner, target):
+def test_gradients_are_the_derivatives_of_the_losses(learner, target, finite_differences):
     X, y, _ = data(target)
     # New rows, since training rows can sit exactly on a kink.
     model = clone(learner).fit(X[:60], y[:60])
@@ -171,16 +161,8 @@ def test_gradients_are_the_derivatives_of_the_losses(learner, target):
         clear = ((margins < 1) | (margins > 1.02)).all(axis=1)
         X, y = X[clear], y[clear]
     fit = describe(model, X, y)
-    numeric = []
-    for number, values in enumerate(parameters(model)):
-        for index in np.ndindex(values.shape):
-            losses = []
-            for step in (1e-6, -1e-6):
-                moved = deepcopy(model)
-                parameters(moved)[number][index] += step
-                losses.append(describe(moved, X, y).losses)
-            numeric.append((losses[0] - losses[1]) / 2e-6)
-    np.testing.assert_allclose(dense(fit.gradients), np.transpose(numeric), atol=1e-5, rtol=1e-5)
+    numeric = finite_differences(model, X, y)
+    np.testing.assert_allclose(dense(fit.gradients), numeric, atol=1e-5, rtol=1e-5)
     assert fit.kind == "exact"
     if is_classifier(model):
         np.testing.assert_array_equal(model.classes_[fit.logits.argmax(axis=1)], model.predict(X))
@@ -190,17 +172,20 @@ def test_gradients_are_the_derivatives_of_the_losses(learner, target):
 
 
 @pytest.mark.parametrize(("learner", "target", "tolerance"), cases(SMOOTH + SMOOTH_NETWORKS))
-def test_gradients_and_penalty_cancel_at_a_weighted_refit(learner, target, tolerance):
+def test_gradients_and_penalty_cancel_at_a_weighted_refit(learner, target, tolerance, parameters):
     total, scale, fit = fit_without_some_rows(learner, *data(target))
-    assert np.abs(total + fit.penalty * penalised(fit.model)).max() < tolerance * scale.max()
+    assert (
+        np.abs(total + fit.penalty * penalised(fit.model, parameters)).max()
+        < tolerance * scale.max()
+    )
 
 
 @pytest.mark.parametrize(("learner", "target"), cases(SPARSE))
-def test_an_l1_penalty_balances_what_is_left(learner, target):
+def test_an_l1_penalty_balances_what_is_left(learner, target, parameters):
     X, y, weights = data(target)
     weights = None if isinstance(learner, lm.Lars) else weights
     total, _, fit = fit_without_some_rows(learner, X, y, weights)
-    model, w = fit.model, penalised(fit.model)
+    model, w = fit.model, penalised(fit.model, parameters)
     size = 72 if weights is None else weights[np.arange(90) % 5 > 0].sum()
     share = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 1))
     bound = size * share * (model.alpha_ if hasattr(model, "alpha_") else model.alpha)
@@ -210,9 +195,9 @@ def test_an_l1_penalty_balances_what_is_left(learner, target):
 
 
 @pytest.mark.parametrize(("learner", "target"), cases(KINKED))
-def test_subgradients_cancel_but_for_the_few_rows_on_a_kink(learner, target):
+def test_subgradients_cancel_but_for_the_few_rows_on_a_kink(learner, target, parameters):
     total, scale, fit = fit_without_some_rows(learner, *data(target, n=1500))
-    assert np.abs(total + fit.penalty * penalised(fit.model)).max() < 0.05 * scale.max()
+    assert np.abs(total + fit.penalty * penalised(fit.model, parameters)).max() < 0.05 * scale.max()
 
 
 @pytest.mark.parametrize(
