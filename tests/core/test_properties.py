@@ -223,7 +223,17 @@ def test_a_million_empty_sparse_columns(regression, settings):
     X = sp.hstack([sp.csr_array(regression.X), sp.csr_array((300, 10**6))], format="csr")
     model = regression.model(Ridge(), **settings).fit(X, regression.y)
     assert not model.inlier_mask_[regression.planted].any()
-    assert model.inlier_mask_.mean() > (0.88 if settings else 0.94)
+    assert model.estimator_.coef_.shape == (X.shape[1],)
+    assert_array_equal(model.inlier_mask_, clone(model).fit(X[:, :5], regression.y).inlier_mask_)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_read_only_inputs_are_enough(case, settings, storage):
+    X, y, weights = storage(case.X), case.y, np.linspace(1, 2, 300)
+    parts = [X.data, X.indices, X.indptr] if sp.issparse(X) else [X]
+    for values in (*parts, y, weights):
+        values.flags.writeable = False
+    assert not case.model(**settings).fit(X, y, weights).inlier_mask_[case.planted].any()
 
 
 def test_a_learner_that_fails_midway_leaves_the_model_unfitted(regression, settings, monkeypatch):

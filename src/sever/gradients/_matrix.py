@@ -153,6 +153,15 @@ class Matrix(Gradients):
         return np.asarray(V, dtype=self._X.dtype)
 
 
+def occupied(matrix: Matrix) -> Matrix:
+    """Return a sparse matrix without its empty columns if they are the most, or else itself."""
+    X = matrix._X
+    if not sp.issparse(X) or matrix._rows is not None:
+        return matrix
+    used = np.flatnonzero(np.bincount(X.indices))
+    return Matrix(X[:, used]) if 0 < len(used) < X.shape[1] / 2 else matrix
+
+
 def _squared(block: Any) -> Any:
     if sp.issparse(block):
         squares = np.square(block.data, dtype=np.float64)

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from sever._typing import Floats, Mask
 from sever.gradients import Matrix
+from sever.gradients._matrix import occupied
 from sever.learners._folds import Folds
 from sever.learners._registry import Rows, family_of
 from sever.learners._scaling import Rescaler, Units
@@ -20,6 +21,8 @@ from sever.problem import Fit, Problem
 
 # Each out-of-fold description costs a fit per fold.
 _MAX_FOLDED_FITS = 4
+# From this many columns, a strategy spends more time on its directions than on the rows.
+_WIDE = 2**16
 
 
 class EstimatorProblem(Problem):
@@ -54,7 +57,7 @@ class EstimatorProblem(Problem):
         folds = self._folds
         fit = self._refit(mask) if folds is None else folds.describe(mask, self._first_fit)
         self._kind = fit.kind
-        return fit
+        return _without_empty_columns(fit)
 
     def model(self, mask: Mask) -> Any:
         if mask.all():
@@ -129,6 +132,18 @@ class EstimatorProblem(Problem):
             )
         else:
             self._folds, self._kind, self.max_fits = folds, self._latest[1].kind, _MAX_FOLDED_FITS
+
+
+def _without_empty_columns(fit: Fit) -> Fit:
+    """Spare the strategy the columns that no row uses, as most of a hashing vectoriser's are."""
+    features, deltas = fit.features, fit.deltas
+    if not isinstance(features, Matrix) or deltas is None or features.shape[1] < _WIDE:
+        return fit
+    n_intercepts = fit.gradients.shape[1] - deltas.shape[1] * features.shape[1]
+    if n_intercepts not in (0, deltas.shape[1]):
+        return fit
+    narrow = Fit.from_deltas(fit.model, occupied(features), deltas, intercept=n_intercepts > 0)
+    return replace(fit, gradients=narrow.gradients, features=narrow.features)
 
 
 def _check_not_pairwise(estimator: Any) -> None:
