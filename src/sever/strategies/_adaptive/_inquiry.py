@@ -246,7 +246,7 @@ class Inquiry:
         inside[rows] = True
         peers = np.flatnonzero(self._ledger.kept & (codes == codes[rows[0]]))
         blur = max(overlap(shifts[peers], inside[peers], 0), suspects.overlap)
-        if self._dear and suspects.shape == "split":
-            # It stands apart by position, and a flexible learner's errors shift at any refit.
+        if self._dear:
+            # Such learners are flexible, and all their errors shift at any refit.
             blur = suspects.overlap
         return Suspects(peers[inside[peers]], suspects.shape, blur)
