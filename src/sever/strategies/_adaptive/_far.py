@@ -6,7 +6,7 @@ Such rows have so much leverage that the model passes through them, and their re
 import numpy as np
 
 from sever._typing import Floats, Mask
-from sever.gradients import Gradients
+from sever.gradients import Centred, Gradients
 from sever.strategies._adaptive._geometry import Geometry, Suspects
 from sever.strategies._adaptive._lone import tail_cut
 from sever.strategies._adaptive._reading import Reading
@@ -30,14 +30,21 @@ def far_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Sus
     inflation = np.sqrt(variances[columns]) / levels
     inflated = np.argsort(-inflation, kind="stable")[:_TRIED]
     inflated = inflated[inflation[inflated] > 2]
-    if not inflated.size:
-        return []
 
-    distances = np.abs(_columns(points, columns[inflated]) - centres[inflated]) / levels[inflated]
-    found = [_beyond_gap(column, kept, largest) for column in distances.T]
-    found = sorted((group for group in found if group), key=lambda group: group.overlap)
-    together = _beyond_gap(np.linalg.norm(distances, axis=1), kept, largest)
-    return [together] * bool(together) + found
+    found = []
+    if inflated.size:
+        distances = np.abs(_columns(points, columns[inflated]) - centres[inflated])
+        distances /= levels[inflated]
+        apart = [_beyond_gap(column, kept, largest) for column in distances.T]
+        found.append(_beyond_gap(np.linalg.norm(distances, axis=1), kept, largest))
+        found += sorted(filter(None, apart), key=lambda group: group.overlap)
+    if len(columns) > _TRIED and np.median(inflation) > 1:
+        # Most columns are inflated, if only a little: some rows may be far out in all of them.
+        centre, weights = np.zeros((2, points.shape[1]))
+        centre[columns], weights[columns] = centres, levels**-2 / len(columns)
+        squares = np.maximum(Centred(points, centre).row_squares(weights), 0)
+        found.insert(0, _beyond_gap(np.sqrt(squares), kept, largest))
+    return [group for group in found if group]
 
 
 def _columns(points: Gradients, columns: np.ndarray) -> Floats:

@@ -53,7 +53,9 @@ class Adaptive(Strategy):
         settled = [self._repeat(inquiry.try_groups, *step) for step in steps.items()]
         inquiry.hear_appeals()
         self._repeat(inquiry.try_rows)
-        if inquiry.try_trim():
+        for _ in range(self.max_rounds):
+            if not inquiry.try_trim():
+                break
             self._repeat(inquiry.try_rows)
         return inquiry.close(all(settled))
 
