@@ -91,7 +91,11 @@ class Inquiry:
             if verdict.strength > (1 if self._dear else np.clip(best / 2, 1, _CERTAIN)):
                 ledger.remove(verdict.rows, after.misfits, verdict.evidence)
                 self._convicted.append(verdict)
-        return self._settle(step, kept, after)
+        changed = self._settle(step, kept, after)
+        if changed and self._dear:
+            # No appeal will follow, so what is left of a group must not bend the next trial.
+            self.try_rows()
+        return changed
 
     def hear_appeals(self) -> None:
         """Try the doubtful groups again, now that the others are out."""

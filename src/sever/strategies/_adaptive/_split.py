@@ -27,27 +27,32 @@ def split_groups(geometry: Geometry, reading: Reading, largest: float) -> list[S
     if not reading.saturates:
         return []
     share = min(_MOST_OF_ALL, largest)
+    dear = geometry.problem.max_fits is not None
     # With few trials to spend, the search must be thorough. Whitening brings out a direction that
     # the other classes do not use.
-    views = [geometry.scaled, geometry.white] if geometry.problem.max_fits else [geometry.scaled]
     found = [
         group
-        for view in views
+        for view in ([geometry.scaled, geometry.white] if dear else [geometry.scaled])
         for code in np.unique(geometry.codes)
-        for group in _splits(geometry, view, code, share)
+        for group in _splits(geometry, view, code, share, dear)
     ]
+    if not dear:
+        return sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap))[:_TRIED]
+    # Size is no merit where it crowds other groups out of a trial.
     clearest: list[Suspects] = []
-    for group in sorted(found, key=lambda group: -_clarity(len(group.rows), group.overlap)):
-        if len(views) == 1 or not any(group.resembles(other) for other in clearest):
+    for group in sorted(found, key=lambda group: group.overlap):
+        if not any(map(group.resembles, clearest)):
             clearest.append(group)
-    return clearest[: _TRIED * len(views)]
+    return clearest[: 2 * _TRIED]
 
 
 def _clarity(size: int, blur: float) -> float:
     return float(size * np.exp(-10 * blur))
 
 
-def _splits(geometry: Geometry, view: View, code: int, largest: float) -> list[Suspects]:
+def _splits(
+    geometry: Geometry, view: View, code: int, largest: float, dear: bool
+) -> list[Suspects]:
     rows = np.flatnonzero(geometry.codes == code)
     most = int(min(largest * len(geometry.sample), _MOST_OF_CLASS * len(rows)))
     if most <= _LEAST_ROWS:
@@ -57,12 +62,15 @@ def _splits(geometry: Geometry, view: View, code: int, largest: float) -> list[S
     limit = np.quantile(view.lengths[rows], 0.99)
     short = Outer(1 / np.maximum(view.lengths[rows, None], limit), view.rows.take(rows))
     points = Centred(short, short.mean(weights))
+    count = 2 * _DIRECTIONS if dear else _DIRECTIONS
     _, axes = top_directions(
-        points, _DIRECTIONS, weights=weights, max_passes=4, random_state=geometry.rng
+        points, count, weights=weights, max_passes=4, random_state=geometry.rng
     )
     axes = np.hstack([axes, -axes])
-    for _ in range(_STEPS):
-        axes = points.rmatmat(_upper_part(points.matmat(axes), most) * weights[:, None])
+    # Starting from the tip of an axis keeps a small part from being merged into a large one.
+    tip = max(most // 4, _LEAST_ROWS)
+    for size in [tip] * 3 + [most] * 2 if dear else [most] * _STEPS:
+        axes = points.rmatmat(_upper_part(points.matmat(axes), size) * weights[:, None])
     along = points.matmat(axes)
     inside = _upper_part(along, most)
     sizes = inside.sum(axis=0)
@@ -76,7 +84,7 @@ def _splits(geometry: Geometry, view: View, code: int, largest: float) -> list[S
         taken |= inside[:, j]
         part, others = along[inside[:, j], j], along[~inside[:, j], j]
         cut = (part.min() + others.max()) / 2
-        if geometry.problem.max_fits:
+        if dear:
             # A few members left in would vouch for the rest. The trial clears any bystanders.
             cut = min(cut, _REACH * part.mean() + (1 - _REACH) * others.mean())
 
