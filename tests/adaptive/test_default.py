@@ -194,3 +194,43 @@ def test_dear_fits_are_rationed(max_fits):
 def test_a_bad_setting_is_named():
     with pytest.raises(ValueError, match="max_rounds must be a positive integer"):
         removed(*regression(), strategy=Adaptive(max_rounds=0))
+
+
+@pytest.mark.parametrize("n_trusted", [0, 2])
+@pytest.mark.parametrize("seed", range(3))
+def test_gross_targets_do_not_take_their_category_along(seed, n_trusted):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=(400, 2)), np.eye(10)[rng.integers(10, size=400)]]
+    y = 25 + 7 * X[:, 0] + X[:, 1] + rng.normal(size=400)
+    y[:20] *= 10
+    model = SeverRegressor(random_state=0).fit(X, y, trusted=np.arange(n_trusted))
+    assert np.flatnonzero(~model.inlier_mask_).tolist() == list(range(n_trusted, 20))
+    assert len(model.evidence_) == 1
+
+
+@pytest.mark.parametrize("eps", [0.03, 0.1])
+def test_rows_that_are_far_out_in_every_column(eps):
+    X, y, planted = gross_error_attack(*regression(d=50), eps, where="features", random_state=0)
+    out = removed(X, y)
+    assert out[planted].mean() > 0.8
+    assert out[~planted].mean() < 0.01
+
+
+def test_a_placeholder_goes_even_where_the_label_happens_to_agree():
+    X, y = classification(d=5)
+    X[:20, np.argmax(np.abs(y @ X))] = np.linspace(3000, 3300, 20)
+    assert removed(X, y, SeverClassifier)[:20].all()
+
+
+@pytest.mark.parametrize("wrapper", [SeverRegressor, SeverClassifier])
+def test_a_model_that_fits_every_row_convicts_none(wrapper):
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).standard_normal((40, 5000)) + 0.3 * y[:, None]
+    assert not removed(X, y, wrapper).any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_tail_of_a_skewed_target_is_not_a_group(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3000, 3))
+    assert removed(X, np.exp(0.4 * X.sum(axis=1) + 0.4 * rng.normal(size=3000))).mean() < 0.005

@@ -25,6 +25,7 @@ _HELD_OUT = 0.25
 _PROMISING = 0.25
 _CERTAIN = 5.0
 _COMPLETIONS = 2
+# The misfit from which a lone row is set aside before any group is tried.
 _GROSS = 6.0
 # A shared trial understates the evidence, so less of it earns a group a trial of its own.
 _WORTH_A_FIT = 0.1
@@ -57,7 +58,7 @@ class Inquiry:
         """Start without the gross errors, any one of which can outvote a whole category."""
         if self._dear or self._reading.fit.residuals is None:
             return
-        for _ in range(_COMPLETIONS):
+        for _ in range(2):
             gross = lone_rows(self._reading, self._problem, self._ledger.kept) & ~self._silent
             gross &= self._reading.misfits > _GROSS
             if not gross.any():

@@ -20,7 +20,6 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
-FI = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,9 @@ class _Case:
             return (self.of_all > 0.002) * misfit / 2.5
         if self.shape == "far":
             return min(misfit / 3, damage if self.overlap > 0.01 else np.inf)
-        return (misfit > 3) * min(damage / 3, damage * self.of_all / 0.015)
+        # The tail of a skewed target does damage too, but it fades into the other rows.
+        least = 5 if self.shape == "broad" else 0.9 * np.exp(7 * min(self.overlap, 0.5))
+        return (misfit > 3) * min(damage / least, damage * self.of_all / 0.015)
 
     def against_labels(self) -> float:
         misfit, damage = self.misfit, self.damage
@@ -104,7 +105,7 @@ class _Case:
         strength = self._harm()
         if misfit < 0:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
-            on_margin = self.exact and not self._was_fitted(FI)
+            on_margin = self.exact and not self._was_fitted(0.8)
             return strength / 1.5 * (on_margin and damage > 2.5 and misfit > -3)
         strength *= max(1, misfit / 8)
         if least := self._walled_off_misfit():
