@@ -133,7 +133,7 @@ class Blocks(Gradients):
             subset._gathered = self._gathered
             return subset
         key = np.asarray(rows, dtype=np.intp).tobytes()
-        subset = self._subsets.pop(key, None) or self.view(rows).gather()
+        subset = self._subsets.pop(key) if key in self._subsets else self.view(rows).gather()
         self._subsets[key] = subset
         while len(self._subsets) > _KEPT_SUBSETS or self._kept_entries() > _KEPT_ENTRIES:
             self._subsets.popitem(last=False)

@@ -52,9 +52,9 @@ class Curvature:
         self.eps = eps
         self.narrow, self.complete = features.shape[1] <= NARROW, False
         self.weights: Floats | None = None
-        self.centre = np.zeros(features.shape[1])
-        self.scatter = np.zeros(0)
-        self._peak = np.zeros(0)
+        self.centre: Floats = np.zeros(features.shape[1])
+        self.scatter: Floats = np.zeros(0)
+        self._peak: Floats = np.zeros(0)
 
     def update(self, weights: Floats, complete: bool) -> None:
         """Bring the sums up to date with these weights, reading as few rows as possible."""
