@@ -78,7 +78,8 @@ def _splits(
     blurs = [overlap(*columns) for columns in zip(along_others.T, inside.T, strict=True)]
 
     found, taken = [], np.zeros(len(rows), dtype=bool)
-    for j in sorted(range(len(sizes)), key=lambda j: -_clarity(sizes[j], blurs[j])):
+    ranks = blurs if dear else [-_clarity(*pair) for pair in zip(sizes, blurs, strict=True)]
+    for j in np.argsort(ranks, kind="stable"):
         if not 0 < sizes[j] < most or blurs[j] > _MAX_OVERLAP or taken[inside[:, j]].any():
             continue
         taken |= inside[:, j]

@@ -143,7 +143,9 @@ class _Case:
 
     def _walled_off_misfit(self) -> float | None:
         """The least misfit that convicts, if the learner may have made the group its own place."""
-        if not self.exact and self.damage > 0.3 and self.of_all > 0.01:
+        # Without an appeal to clear them, pockets of a noisy class must be told by their overlap.
+        clear = not self.dear or self.overlap < 0.15
+        if not self.exact and clear and self.damage > 0.3 and self.of_all > 0.01:
             return 2.0
         apart = self.shape == "split" and self.overlap < 0.2
         return 5.0 if self.dear and apart and self._was_fitted(0.5) else None
