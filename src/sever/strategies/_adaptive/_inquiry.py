@@ -47,24 +47,32 @@ class Inquiry:
         self._dear = problem.max_fits is not None
         # One fit is left for the final model.
         self._full_fits = (problem.max_fits or 1) - 1
-        # Trusted rows with gross errors: they stay in the final model, but bear no witness.
+        # Rows with gross errors, which no fit here learns from even while they are kept.
         self._silent = np.zeros(problem.n_samples, dtype=bool)
         self._reading = self._read(self._ledger.kept)
         self._geometry = Geometry(self._reading.fit, problem, self._ledger.kept, rng)
         self._acquitted: list[Suspects] = []
         self._convicted: list[Verdict] = []
 
-    def set_gross_targets_aside(self) -> None:
-        """Start without the gross errors, any one of which can outvote a whole category."""
+    def silence_gross_targets(self) -> None:
+        """Fit without the gross errors, any one of which can outvote a whole category."""
         if self._dear or self._reading.fit.residuals is None:
             return
         for _ in range(2):
-            gross = lone_rows(self._reading, self._problem, self._ledger.kept) & ~self._silent
+            heard = self._ledger.kept & ~self._silent
+            gross = lone_rows(self._reading, self._problem, heard)
             gross &= self._reading.misfits > _GROSS
             if not gross.any():
                 return
-            self._silent |= gross & self._problem.trusted
-            self._remove_lone(gross)
+            self._silent |= gross
+            self._reading = self._read(self._ledger.kept)
+
+    def remove_silenced(self) -> None:
+        """Remove the gross errors that no group has claimed. Trusted ones stay, and stay silent."""
+        kept, gross = self._ledger.kept, self._silent & ~self._problem.trusted
+        self._silent &= ~gross
+        if (gross & kept).any():
+            self._remove_lone(gross & kept)
             self._ledger.log("gross targets")
             self._reading = self._read(self._ledger.kept)
 

@@ -48,9 +48,12 @@ class Adaptive(Strategy):
         if not isinstance(self.max_rounds, int | np.integer) or self.max_rounds < 1:
             raise ValueError(f"max_rounds must be a positive integer, got {self.max_rounds!r}.")
         inquiry = Inquiry(problem, contamination, rng, progress)
-        inquiry.set_gross_targets_aside()
+        inquiry.silence_gross_targets()
         steps = _ALL_AT_ONCE if problem.max_fits else _SEARCHES
-        settled = [self._repeat(inquiry.try_groups, *step) for step in steps.items()]
+        settled = []
+        for step in steps.items():
+            settled.append(self._repeat(inquiry.try_groups, *step))
+            inquiry.remove_silenced()
         inquiry.hear_appeals()
         self._repeat(inquiry.try_rows)
         for _ in range(self.max_rounds):

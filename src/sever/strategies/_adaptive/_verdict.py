@@ -87,7 +87,9 @@ class _Case:
     def against_targets(self) -> float:
         misfit, damage = self.misfit, self.damage
         if self.shape == "tight":
-            return (self.of_all > 0.002) * misfit / 2.5
+            # Two gross errors among four neighbours do not make them a group.
+            most = float(np.quantile(self.after.misfits[self.rows], 0.25))
+            return (self.of_all > 0.002) * min(misfit, 2 * most) / 2.5
         if self.shape == "far":
             return min(misfit / 3, damage if self.overlap > 0.01 else np.inf)
         # The tail of a skewed target does damage too, but it fades into the other rows.
