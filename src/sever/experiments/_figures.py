@@ -20,7 +20,12 @@ _STYLES: dict[str, dict[str, Any]] = {
     "gradientCentered": {"color": "#cc79a7", "marker": "^"},
     "ransac": {"color": "#009e73", "marker": "D", "label": "RANSAC"},
     "sever": {"color": "#0050a0", "marker": "o", "linewidth": 2.2, "label": "Sever"},
-    "adaptive": {"color": "#d02020", "marker": "o", "linewidth": 2.2, "label": "Sever, default"},
+    "adaptive": {
+        "color": "#d02020",
+        "linestyle": "--",
+        "linewidth": 1.8,
+        "label": "Sever, default",
+    },
 }
 
 
@@ -46,6 +51,7 @@ _ENRON = [
     _Panel("Enron, worst for gradientCentered", "svm-enron", worst_for="gradientCentered"),
     _Panel("Enron, worst for loss", "svm-enron", worst_for="loss"),
     _Panel("Enron, worst for Sever", "svm-enron", worst_for="sever"),
+    _Panel("Enron, worst for the default", "svm-enron", worst_for="adaptive"),
 ]
 _ALWAYS = ["uncorrupted", "sever", "adaptive"]
 _CURVES = {
@@ -71,9 +77,10 @@ _HISTOGRAMS = {
 
 def write_figures(errors: pd.DataFrame, out: Path) -> None:
     """Write ``figureN.csv`` and ``figureN.png`` for each figure that these results cover."""
-    ran = set(errors["experiment"])
+    ran, defended = set(errors["experiment"]), {None, *errors["defence"]}
     for number, (panels, defences) in _CURVES.items():
-        parts = [_curves(errors, panel, defences) for panel in panels if panel.experiment in ran]
+        covered = [p for p in panels if p.experiment in ran and p.worst_for in defended]
+        parts = [_curves(errors, panel, defences) for panel in covered]
         if parts:
             _write(pd.concat(parts), _draw_curves, out / f"figure{number}")
     for number, histograms in _HISTOGRAMS.items():
