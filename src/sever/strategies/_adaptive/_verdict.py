@@ -20,6 +20,10 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
+HN = 18
+HD = 2
+HZ = -6
+HM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +86,7 @@ class _Case:
         if before.blind and after.blind and after.saturates:
             self.damage = before.blind.damage(self.rows, after.blind)
         self.of_all = float(weights.sum() / problem.weights.sum())
+        self.other_errors = int(np.sum(peers & after.rows & (after.misfits > 0)))
         self.of_class = float(weights.sum() / problem.weights[peers].sum())
 
     def against_targets(self) -> float:
@@ -107,8 +112,8 @@ class _Case:
         strength = self._harm()
         if misfit < 0:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
-            on_margin = self.exact and not self._was_fitted(0.8)
-            return strength / 1.5 * (on_margin and damage > 2.5 and misfit > -3)
+            on_margin = self.exact and not self._was_fitted(0.9)
+            return strength * min(len(self.rows) / HN, HM) * (on_margin and damage > HD and misfit > HZ)
         strength *= max(1, misfit / 8)
         if least := self._walled_off_misfit():
             # The damage does not show. The group goes if a model that has not seen it is as sure
@@ -145,8 +150,8 @@ class _Case:
 
     def _walled_off_misfit(self) -> float | None:
         """The least misfit that convicts, if the learner may have made the group its own place."""
-        # Without an appeal to clear them, pockets of a noisy class must be told by their overlap.
-        clear = not self.dear or self.overlap < 0.15
+        # No appeal will clear a pocket of a noisy class. It fades into that class's other errors.
+        clear = not self.dear or self.overlap < 0.15 or len(self.rows) > self.other_errors
         if not self.exact and clear and self.damage > 0.3 and self.of_all > 0.01:
             return 2.0
         apart = self.shape == "split" and self.overlap < 0.2
