@@ -68,8 +68,8 @@ def _splits(
     )
     axes = np.hstack([axes, -axes])
     # Starting from the tip of an axis keeps a small part from being merged into a large one.
-    tip = max(most // 4, _LEAST_ROWS)
-    for size in [tip] * 3 + [most] * 2 if dear else [most] * _STEPS:
+    tips = [max(most // 4, _LEAST_ROWS)] * 3 if dear else []
+    for size in tips + [most] * _STEPS:
         axes = points.rmatmat(_upper_part(points.matmat(axes), size) * weights[:, None])
     along = points.matmat(axes)
     inside = _upper_part(along, most)

@@ -151,7 +151,8 @@ class _Case:
     def _walled_off_misfit(self) -> float | None:
         """The least misfit that convicts, if the learner may have made the group its own place."""
         # No appeal will clear a pocket of a noisy class. It fades into that class's other errors.
-        clear = not self.dear or self.overlap < 0.15 or len(self.rows) > self.other_errors
+        stands_out = self.of_all > _LARGE and len(self.rows) > self.other_errors
+        clear = not self.dear or self.overlap < 0.15 or stands_out
         if not self.exact and clear and self.damage > 0.3 and self.of_all > 0.01:
             return 2.0
         apart = self.shape == "split" and self.overlap < 0.2
