@@ -157,7 +157,7 @@ def test_clean_data_comes_to_no_harm(name):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_four_fifths_of_the_damage_is_undone(name):
     learner, errors = seeded(name), []
-    for seed in range(3 if name in JUMPY else 1):
+    for seed in range(5 if name in JUMPY else 1):
         clean, attacked, test = task(FAMILIES[name][1], seed)
         plain = [clone(learner).fit(*rows) for rows in (clean, attacked)]
         errors.append([error(model, *test) for model in (*plain, harden(learner, *attacked))])
