@@ -20,10 +20,6 @@ _REASONS = {
 # The damage per row that convicts a group which is clear of the others and holds `_LARGE` of them.
 _DAMAGE = 0.42
 _LARGE = 0.025
-HN = 18
-HD = 2
-HZ = -6
-HM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +109,8 @@ class _Case:
         if misfit < 0:
             # A hinge loss lets rows on the right side do harm, as only exact gradients can show.
             on_margin = self.exact and not self._was_fitted(0.9)
-            return strength * min(len(self.rows) / HN, HM) * (on_margin and damage > HD and misfit > HZ)
+            size = min(len(self.rows) / 18, 1.5)
+            return strength * size * (on_margin and damage > 2.5 and misfit > -3)
         strength *= max(1, misfit / 8)
         if least := self._walled_off_misfit():
             # The damage does not show. The group goes if a model that has not seen it is as sure
@@ -139,6 +136,9 @@ class _Case:
             return -np.inf
         if not self.after.classifies:
             return 0 if self.after.saturates else 2
+        if self.dear and self.shape == "split" and np.mean(self.after.misfits[self.rows] > 0) > 0.9:
+            # The few others are right by chance, and would teach a flexible learner the same again.
+            return -np.inf
         if self.misfit > 2:
             return 0 if self.exact else 1
         return -1 if self.overlap > 0.2 else -np.inf
@@ -152,7 +152,7 @@ class _Case:
         """The least misfit that convicts, if the learner may have made the group its own place."""
         # No appeal will clear a pocket of a noisy class. It fades into that class's other errors.
         stands_out = self.of_all > _LARGE and len(self.rows) > self.other_errors
-        clear = not self.dear or self.overlap < 0.15 or stands_out
+        clear = not self.dear or self.overlap < 0.15 or (stands_out and not self._was_fitted(0.25))
         if not self.exact and clear and self.damage > 0.3 and self.of_all > 0.01:
             return 2.0
         apart = self.shape == "split" and self.overlap < 0.2
