@@ -24,6 +24,7 @@ class _Bundle:
     """The sample's rows of one class that, times ``forces``, pass ``cut`` along a direction."""
 
     view: View
+    limit: float
     code: int
     forces: Floats
     direction: Floats
@@ -34,7 +35,8 @@ class _Bundle:
     def suspects(self, geometry: Geometry) -> Suspects:
         def rule() -> Mask:
             whole = geometry.whole(self.view)
-            along = whole.rows.matmat(self.direction[:, None])[:, 0] * self.forces / whole.lengths
+            along = whole.rows.matmat(self.direction[:, None])[:, 0] * self.forces
+            along /= np.maximum(whole.lengths, self.limit)
             return (along > self.cut) & (geometry.problem.codes == self.code)
 
         return Suspects(geometry.members(self.rows, rule), "aligned", self.overlap)
@@ -44,11 +46,12 @@ def aligned_groups(geometry: Geometry, reading: Reading, largest: float) -> list
     """Find the groups that stand out along the top singular directions, strongest first."""
     forces = np.clip(reading.slopes, -_MAX_FORCE, _MAX_FORCE)
     in_sample = forces[geometry.sample]
+    lenses = _lenses(geometry, forces, reading.classifies)
     bundles = [
         bundle
         for code in np.unique(geometry.codes)
-        for view in (geometry.white, geometry.scaled)
-        for bundle in _ClassRows(geometry, view, code).bundles(forces, reading.classifies)
+        for view, limit, pulls in lenses
+        for bundle in _ClassRows(geometry, view, limit, code).bundles(pulls, reading.classifies)
         if len(bundle.rows) <= largest * len(in_sample) and bundle.overlap < _MAX_OVERLAP
     ]
     pulls = _pulls(geometry, bundles, in_sample) * np.exp([-4 * b.overlap for b in bundles])
@@ -62,15 +65,35 @@ def aligned_groups(geometry: Geometry, reading: Reading, largest: float) -> list
     return found
 
 
-class _ClassRows:
-    """One class of the sample, at unit length so that no far row takes a direction for itself."""
+def _lenses(
+    geometry: Geometry, forces: Floats, classifies: bool
+) -> list[tuple[View, float, Floats]]:
+    """Ways to look at the gradients: coordinates, the length that rows are cut to, and forces."""
+    lenses = [(geometry.white, 0.0, forces), (geometry.scaled, 0.0, forces)]
+    if 2 * geometry.points.shape[1] < len(geometry.sample):
+        return lenses
+    # Among this many columns, a group's rows have little in common and take more finding.
+    usual, long = np.quantile(geometry.scaled.lengths, [0.5, 0.99])
+    if long > 2 * usual:
+        # A group may differ from its neighbours by its rows' length alone.
+        lenses.append((geometry.scaled, float(long), forces))
+    hard = np.quantile(forces[geometry.sample], 0.85)
+    if classifies and 0 < hard < 0.5:
+        # Many rows that each pull a little are lost behind the few hardest.
+        lenses.append((geometry.white, 0.0, np.minimum(forces, hard)))
+    return lenses
 
-    def __init__(self, geometry: Geometry, view: View, code: int) -> None:
-        self._geometry, self._view, self._code = geometry, view, code
+
+class _ClassRows:
+    """One class of the sample, cut to a length so that no far row takes a direction for itself."""
+
+    def __init__(self, geometry: Geometry, view: View, limit: float, code: int) -> None:
+        self._geometry, self._view, self._limit, self._code = geometry, view, limit, code
         self._rows = rows = np.flatnonzero(geometry.codes == code)
         self._weights = geometry.weights[rows]
-        self._points = Outer(1 / view.lengths[rows, None], view.rows.take(rows))
-        self._squares = view.squares[rows] / view.lengths[rows] ** 2
+        lengths = np.maximum(view.lengths[rows], limit)
+        self._points = Outer(1 / lengths[:, None], view.rows.take(rows))
+        self._squares = view.squares[rows] / lengths**2
 
     def bundles(self, forces: Floats, classifies: bool) -> list[_Bundle]:
         own = forces[self._geometry.sample[self._rows], None]
@@ -116,10 +139,9 @@ class _ClassRows:
             if classifies and not by_position:
                 # Otherwise all the hard rows of a class would pass for a group.
                 blur = max(blur, overlap(places[:, j], inside[:, j]) - _SLACK)
-            rows = self._rows[inside[:, j]]
-            bundles.append(
-                _Bundle(self._view, self._code, forces, directions[:, j], cuts[j], rows, blur)
-            )
+            place = self._view, self._limit, self._code
+            rule = forces, directions[:, j], cuts[j]
+            bundles.append(_Bundle(*place, *rule, self._rows[inside[:, j]], blur))
         return bundles, inside[:, distinct]
 
     def _shares(self, chosen: Mask) -> Floats:

@@ -89,9 +89,13 @@ class Inquiry:
         if self._dear:
             verdicts, after = self._retry(verdicts, after)
         for _ in range(0 if self._dear else _COMPLETIONS):
-            if any(verdict.strength > 1 for verdict in verdicts):
+            best = max((verdict.strength for verdict in verdicts), default=0)
+            if best > 1:
                 break
             promising = [v.suspects for v in verdicts if v.strength > _PROMISING]
+            if best > 0.5 and 2 * sum(len(s.rows) for s in promising) < (kept & ~after.rows).sum():
+                # So much else was left out that this was no fair hearing.
+                self._acquitted = [s for s in self._acquitted if s not in promising]
             verdicts, after = self._try([self._completed(s, after) for s in promising])
 
         # Honest groups look guilty beside a much worse one, so they wait for the next round.
@@ -106,8 +110,8 @@ class Inquiry:
             self.try_rows()
         return changed
 
-    def hear_appeals(self) -> None:
-        """Try the doubtful groups again, now that the others are out."""
+    def hear_appeals(self) -> bool:
+        """Try the doubtful groups again, now that the others are out; say whether any came back."""
         ledger, kept = self._ledger, self._ledger.kept
         doubtful = [verdict for verdict in self._convicted if verdict.strength < _CERTAIN]
         if doubtful and not self._dear:
@@ -117,9 +121,10 @@ class Inquiry:
             for verdict in doubtful:
                 if judge(verdict.suspects, before, self._reading, self._problem).strength <= 1:
                     ledger.restore(verdict.rows)
-            self._settle("appeals", kept, before)
-        for first, second in self._geometry.alike(ledger.groups("group")):
-            ledger.merge(first, second)
+                    self._acquitted.append(verdict.suspects)
+            self._convicted = []
+            return self._settle("appeals", kept, before)
+        return False
 
     def try_rows(self) -> bool:
         """Choose the lone rows afresh, and say whether the choice changed."""
@@ -156,6 +161,8 @@ class Inquiry:
         return self._settle("scattered rows", kept, after)
 
     def close(self, settled: bool) -> Result:
+        for first, second in self._geometry.alike(self._ledger.groups("group")):
+            self._ledger.merge(first, second)
         fit, codes = self._reading.fit, self._problem.codes
         misfits = Yardstick.measure(fit, codes, self._ledger.kept).misfits(fit, codes)
         return self._ledger.close(misfits, settled)

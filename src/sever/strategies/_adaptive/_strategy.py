@@ -54,7 +54,9 @@ class Adaptive(Strategy):
         for step in steps.items():
             settled.append(self._repeat(inquiry.try_groups, *step))
             inquiry.remove_silenced()
-        inquiry.hear_appeals()
+        if inquiry.hear_appeals() and inquiry.try_groups("aligned groups", [aligned_groups]):
+            # Rows that came back had been hidden from the later searches.
+            inquiry.hear_appeals()
         self._repeat(inquiry.try_rows)
         for _ in range(self.max_rounds):
             if not inquiry.try_trim():
