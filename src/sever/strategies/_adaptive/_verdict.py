@@ -115,7 +115,8 @@ class _Case:
         if least := self._walled_off_misfit():
             # The damage does not show. The group goes if a model that has not seen it is as sure
             # that it belongs elsewhere as of an ordinary row's class.
-            return max(strength, misfit / max(least, -0.85 * float(np.median(self.after.misfits))))
+            share = min(0.7 + self.overlap, 0.85) if self.dear else 0.85
+            return max(strength, misfit / max(least, -share * float(np.median(self.after.misfits))))
         if self.of_class > 0.1 and self._was_fitted(0.75):
             # So much of a class, and no harder to fit than the rest, is likely a kind of its own.
             return strength / 2
