@@ -24,12 +24,11 @@ class RowLoss:
 
     def __init__(self, loss_fn: Callable[..., Tensor], like: Tensor) -> None:
         self._like = widened(like.new_zeros(()))
-        is_module = isinstance(loss_fn, nn.Module)
         self._function: Any = loss_fn
-        if is_module:
-            self._function = deepcopy(self._function).to(self._like)
+        if isinstance(loss_fn, nn.Module):
+            self._function = deepcopy(loss_fn).to(self._like)
         self._elementwise = True
-        if is_module and hasattr(loss_fn, "reduction"):
+        if isinstance(loss_fn, nn.Module) and hasattr(loss_fn, "reduction"):
             self._function.reduction = "none"
         elif "reduction" in signature(loss_fn).parameters:
             self._function = partial(loss_fn, reduction="none")
