@@ -2,8 +2,9 @@
 
 ``_reading`` puts a fit's errors on a scale without units, and ``_geometry`` does the same for the
 rows. ``_tight``, ``_far``, ``_split`` and ``_aligned`` propose groups, which ``_verdict`` judges.
-``_lone`` finds rows that are implausible on their own. ``_inquiry`` holds the trials, ``_ledger``
-keeps the account within the limits, and ``_strategy`` sets the order of work.
+``_lone`` finds rows that are implausible on their own. ``_trial`` holds one round of refits,
+``_fits`` counts them, and ``_ledger`` keeps the account within the limits. ``_inquiry`` has the
+steps of a run, and ``_strategy`` their order. ``_blind`` does with gradients alone.
 """
 
 from sever.strategies._adaptive._strategy import Adaptive

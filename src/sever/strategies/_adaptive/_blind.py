@@ -53,6 +53,6 @@ class Pulls:
             self._white.take(part).rmatmat(weights[part, None])[:, 0]
             for part in (rows, np.setdiff1d(self._rows, stay))
         )
-        share = np.clip(own @ joint / max(joint @ joint, 1e-300), 0, 1)
+        share = np.clip(own @ joint / max(float(joint @ joint), 1e-300), 0, 1)
         worth = weights[rows] @ usual[rows]
         return float(share * (weights[stay] @ change[stay]) / worth) if worth else 0.0

@@ -37,7 +37,7 @@ def far_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Sus
         distances /= levels[inflated]
         apart = [_beyond_gap(column, kept, largest) for column in distances.T]
         found.append(_beyond_gap(np.linalg.norm(distances, axis=1), kept, largest))
-        found += sorted(filter(None, apart), key=lambda group: group.overlap)
+        found += sorted(apart, key=lambda group: group.overlap if group else 1)
     if len(columns) > _TRIED and np.median(inflation) > 1:
         # Most columns are inflated, if only a little: some rows may be far out in all of them.
         centre, weights = np.zeros((2, points.shape[1]))
@@ -75,7 +75,7 @@ def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | Non
     if not 0 < share <= largest:
         return None
     edge = distances[kept & ~outside].max()
-    gap = np.median(distances[outside]) / max(edge, 1)
+    gap = float(np.median(distances[outside]) / max(edge, 1))
     # A column with a long tail has a few far rows by nature, and the model is better for them.
     if gap > 100 or (gap > 10 and share >= 0.005) or (gap > 3 and edge < 6):
         return Suspects(np.flatnonzero(outside), "far", 1 / gap)

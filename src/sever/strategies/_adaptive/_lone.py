@@ -34,7 +34,7 @@ def lone_rows(reading: Reading, problem: Problem, among: Mask) -> Mask:
         for rows in problem.class_rows():
             rows = rows[among[rows]]
             sizes = reading.errors[rows]
-            usual = max(np.quantile(sizes, 0.95), reading.unit)
+            usual = max(float(np.quantile(sizes, 0.95)), reading.unit)
             lone[rows] = sizes / usual >= tail_cut(sizes / usual, _LEAST_PULL)
         return lone
     for sign in (1, -1):

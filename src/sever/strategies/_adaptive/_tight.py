@@ -35,7 +35,8 @@ def tight_groups(geometry: Geometry, reading: Reading, largest: float) -> list[S
         counts = np.bincount(geometry.codes[rows])
         # Copies that disagree are repeated measurements, unless it is their gradients that match.
         least = 0 if reading.fit.features is None else _PURITY * len(rows)
-        for code in np.flatnonzero((counts >= max(least, MIN_ROWS)) & (isolation > _ISOLATION)):
+        classes = np.flatnonzero((counts >= max(least, MIN_ROWS)) & (isolation > _ISOLATION))
+        for code in classes.tolist():
 
             def rule(core: Ints = core, radius: float = radius, code: int = code) -> Mask:
                 distances = _distances(geometry.whole(view), _centres(view, [core]))[:, 0]
@@ -79,7 +80,7 @@ def _balls(view: View, cores: list[Ints], most: int) -> list[Ball]:
     sizes = np.arange(MIN_ROWS, most + 1)
     beyond = np.minimum(sizes + sizes // 8, n - 1)
     step = int(np.clip(2**22 // d, 2, 32))
-    balls = []
+    balls: list[Ball] = []
     for start in range(0, len(cores), step):
         block = cores[start : start + step]
         for core, distances in zip(block, _distances(view, _centres(view, block)).T, strict=True):
