@@ -36,5 +36,5 @@ def gradients(model: Any, X: Any, y: np.ndarray) -> Any:
 
 def scores(G: Any) -> np.ndarray:
     ones, mean = np.ones((G.shape[0], 1)), G.mean(axis=0)[None]
-    centred = aslinearoperator(G) - aslinearoperator(ones) @ aslinearoperator(mean)
-    return (centred @ svds(centred, k=1, random_state=0)[2][0]) ** 2
+    centered = aslinearoperator(G) - aslinearoperator(ones) @ aslinearoperator(mean)
+    return (centered @ svds(centered, k=1, random_state=0)[2][0]) ** 2

@@ -61,8 +61,8 @@ def logistic(n: int, d: int = 500, n_classes: int = 2, seed: int = 0) -> Task:
     coef = truth.standard_normal((d, n_classes)) / np.sqrt(d)
     y = np.argmax(X @ coef + 0.1 * rng.standard_normal((len(X), n_classes)), axis=1)
     planted = choose(rng, n)
-    centre = 3 * unit(coef[:, 0] - coef[:, 1]) + 5 * unit(truth.standard_normal(d))
-    X[planted], y[planted] = 0.3 * X[planted] + centre, 1
+    center = 3 * unit(coef[:, 0] - coef[:, 1]) + 5 * unit(truth.standard_normal(d))
+    X[planted], y[planted] = 0.3 * X[planted] + center, 1
     return split(LogisticRegression(max_iter=1000), X, y, planted)
 
 

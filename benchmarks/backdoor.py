@@ -77,8 +77,8 @@ def spectral_signature(model, dataset, n_planted):
     kept = np.ones(len(y), dtype=bool)
     for digit in y.unique():
         rows = np.flatnonzero(y == digit)
-        centred = features[rows] - features[rows].mean(axis=0)
-        scores = (centred @ np.linalg.svd(centred, full_matrices=False).Vh[0]) ** 2
+        centered = features[rows] - features[rows].mean(axis=0)
+        scores = (centered @ np.linalg.svd(centered, full_matrices=False).Vh[0]) ** 2
         kept[rows[np.argsort(-scores)[: round(1.5 * n_planted)]]] = False
     return kept
 

@@ -25,7 +25,7 @@ from sklearn.linear_model import HuberRegressor, RANSACRegressor
 from threadpoolctl import threadpool_limits
 
 from sever import SeverClassifier, SeverRegressor
-from sever.gradients import Centred
+from sever.gradients import Centered
 from sever.learners import describe
 
 # A fit is repeated, and its best time taken, until it has had this many runs or seconds.
@@ -104,11 +104,11 @@ def bandwidth(n: int, threads: int) -> tuple[float, float]:
     task = WORKLOADS["ridge"][0](n)
     flat, weights = task.X.ravel(), np.ones(n)
     gradients = describe(plain(task), task.X, task.y).gradients
-    centred = Centred(gradients, gradients.mean(weights))
-    vector = np.ones((centred.shape[1], 1))
+    centered = Centered(gradients, gradients.mean(weights))
+    vector = np.ones((centered.shape[1], 1))
     reads = [flat.max, lambda: flat @ flat, lambda: task.X @ vector[1:]]
     read = min(best_time(work, threads, runs=10)[0] for work in reads)
-    step = best_time(lambda: centred.gram_matmat(vector, weights), threads, runs=10)[0]
+    step = best_time(lambda: centered.gram_matmat(vector, weights), threads, runs=10)[0]
     return task.size_of_X / read, task.size_of_X / step
 
 

@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 
 
 def flats(n):
-    rates = pd.Series({"centre": 24.0, "harbour": 19.0, "hills": 15.0, "suburbs": 11.0})
+    rates = pd.Series({"center": 24.0, "harbour": 19.0, "hills": 15.0, "suburbs": 11.0})
     district = rng.choice(rates.index, n)
     area, age = rng.uniform(25, 120, n).round(), rng.integers(0, 80, n)
     rent = rates[district].to_numpy() * area * (1 - age / 400) + rng.normal(0, 60, n)

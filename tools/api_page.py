@@ -64,7 +64,8 @@ def signature(value: Any) -> str:
     if inspect.isclass(value) and issubclass(value, Warning):
         return ""
     parameters = inspect.signature(value).parameters.values()
-    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    shown = [p for p in parameters if p.name != "self" and not p.name.startswith("_")]
+    bare = [p.replace(annotation=p.empty) for p in shown]
     return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare)))
 
 

@@ -24,7 +24,7 @@ def outlier_scores(
 ) -> Floats:
     """Score rows under a fitted model, without refitting it.
 
-    A row's score is the square of its centred gradient's projection on the top singular direction
+    A row's score is the square of its centered gradient's projection on the top singular direction
     of all the gradients. Each class is scored on its own.
 
     Parameters
@@ -61,7 +61,7 @@ def outlier_scores(
             "The loss is not finite for some rows. Check that every row has a target that the "
             "model could have been fitted on."
         )
-    if family_of(learner).memorises(learner) == "always" and _reproduces(predicted, seen.y):
+    if family_of(learner).memorizes(learner) == "always" and _reproduces(predicted, seen.y):
         warnings.warn(
             f"{type(learner).__name__} reproduces every target, so a bad training row may look "
             "like any other. SeverClassifier and SeverRegressor judge each row by a model that has "

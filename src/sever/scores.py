@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sever._typing import Floats
-from sever.gradients import Centred, Gradients, top_directions
+from sever.gradients import Centered, Gradients, top_directions
 from sever.problem import Fit, Problem
 
 __all__ = ["Score", "gradient", "gradient_centered", "l2", "loss", "spectral"]
@@ -23,25 +23,25 @@ Score: TypeAlias = Callable[[Fit, Floats, np.random.Generator], Floats]
 def spectral(
     fit: Fit, weights: Floats, rng: np.random.Generator, *, tol: float = 1e-10, max_passes: int = 60
 ) -> Floats:
-    """The squared projection of the centred gradient on the top singular direction.
+    """The squared projection of the centered gradient on the top singular direction.
 
     ``tol`` and ``max_passes`` are those of :func:`sever.gradients.top_directions`.
     """
-    centred = _centred(fit.gradients, weights)
+    centered = _centered(fit.gradients, weights)
     variance, direction = top_directions(
-        centred, weights=weights, tol=tol, max_passes=max_passes, random_state=rng
+        centered, weights=weights, tol=tol, max_passes=max_passes, random_state=rng
     )
     # Equal gradients leave rounding error after centring, which must not rank the rows.
-    if variance[0] <= 1e-26 * (centred.centre @ centred.centre):
+    if variance[0] <= 1e-26 * (centered.center @ centered.center):
         return np.zeros(len(weights))
-    return centred.matmat(direction)[:, 0] ** 2
+    return centered.matmat(direction)[:, 0] ** 2
 
 
 def l2(fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
     """The distance of the row's features from their mean."""
     if fit.features is None:
         raise ValueError("The l2 score needs features, and this learner gives gradients only.")
-    return np.sqrt(_centred(fit.features, weights).row_squares())
+    return np.sqrt(_centered(fit.features, weights).row_squares())
 
 
 def loss(fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
@@ -58,11 +58,11 @@ def gradient(fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
 
 def gradient_centered(fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
     """The distance of the row's gradient from the mean gradient."""
-    return np.sqrt(_centred(fit.gradients, weights).row_squares())
+    return np.sqrt(_centered(fit.gradients, weights).row_squares())
 
 
-def _centred(rows: Gradients, weights: Floats) -> Centred:
-    return Centred(rows, rows.mean(weights))
+def _centered(rows: Gradients, weights: Floats) -> Centered:
+    return Centered(rows, rows.mean(weights))
 
 
 def score_by_class(

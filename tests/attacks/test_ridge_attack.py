@@ -34,9 +34,9 @@ def test_units_and_sparsity_do_not_change_the_attack():
 
 def test_noise_is_a_share_of_the_norm():
     result = ridge_attack(X, y, 0.9, alpha=1, standardize=False, random_state=0)
-    centre = y @ X / 180
-    size = np.linalg.norm(result.X[200:] - centre) / np.sqrt(180)
-    assert size / np.linalg.norm(centre) == pytest.approx(0.1, rel=0.1)
+    center = y @ X / 180
+    size = np.linalg.norm(result.X[200:] - center) / np.sqrt(180)
+    assert size / np.linalg.norm(center) == pytest.approx(0.1, rel=0.1)
 
 
 def test_constant_column_stays_constant():

@@ -32,8 +32,8 @@ def test_rows_are_feasible(attack):
     result = attack(X + 7, y, 0.05, quantile=0.8, slab=True, random_state=0)
     axis = X[y > 0].mean(axis=0) - X[y < 0].mean(axis=0)
     for row, label in zip(result.X[600:] - 7, result.y[600:], strict=True):
-        centre = X[y == label].mean(axis=0)
-        own, offset = X[y == label] - centre, row - centre
+        center = X[y == label].mean(axis=0)
+        own, offset = X[y == label] - center, row - center
         assert np.linalg.norm(offset) <= np.quantile(np.linalg.norm(own, axis=1), 0.8) + 1e-6
         assert abs(offset @ axis) <= np.quantile(np.abs(own @ axis), 0.8) + 1e-6
         assert np.all((X.min(axis=0) - 1e-9 <= row) & (row <= X.max(axis=0) + 1e-9))
@@ -54,12 +54,12 @@ def test_projection_matches_a_general_solver():
     goal, cut = np.array([9.0, -3, 2, 0, 1]), (np.array([1.0, 0, 1, 0, 0]), 2.0)
 
     def slack(x):
-        sphere = region.radius**2 - np.sum((x - region.centre) ** 2)
+        sphere = region.radius**2 - np.sum((x - region.center) ** 2)
         return [sphere, *(b - a @ x for a, b in [*region.slab, cut])]
 
     expected = minimize(
         lambda x: np.sum((x - goal) ** 2),
-        region.centre,
+        region.center,
         method="SLSQP",
         bounds=list(zip(region.lower, region.upper, strict=True)),
         constraints={"type": "ineq", "fun": slack},

@@ -42,16 +42,16 @@ def test_trusted_rows_are_never_suspect(samples, model):
 
 def test_wrong_labels_are_grouped_by_what_they_are_taken_for():
     rng = np.random.default_rng(0)
-    centres, labels = 6 * np.eye(3), np.array(["a", "b", "c"])
-    X = np.tile(centres, (100, 1)) + rng.normal(size=(300, 3))
+    centers, labels = 6 * np.eye(3), np.array(["a", "b", "c"])
+    X = np.tile(centers, (100, 1)) + rng.normal(size=(300, 3))
     model = SeverClassifier(LogisticRegression(), random_state=0).fit(X, np.tile(labels, 100))
-    screened = model.screen(centres[[0, 1, 1, 2, 2]], ["a", "a", "a", "c", "b"])
+    screened = model.screen(centers[[0, 1, 1, 2, 2]], ["a", "a", "a", "c", "b"])
     assert list(screened.groups) == [-1, 0, 0, -1, 1]
     assert (
         screened.suspect_groups[0].reason == 'The label is "a", and the model is confident of "b".'
     )
     with pytest.raises(ValueError, match="'d' is not one of the model's classes"):
-        model.screen(centres, ["a", "b", "d"])
+        model.screen(centers, ["a", "b", "d"])
 
 
 @pytest.mark.parametrize(

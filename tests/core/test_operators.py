@@ -7,11 +7,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from sever.gradients import Centred, Matrix, Outer, Stack, _matrix, top_directions
+from sever.gradients import Centered, Matrix, Outer, Stack, _matrix, top_directions
 
 RNG = np.random.default_rng(0)
 A = RNG.standard_normal((50, 6)) * (RNG.random((50, 6)) < 0.6)
-DELTAS, CENTRE = RNG.standard_normal((50, 3)), RNG.standard_normal(9)
+DELTAS, CENTER = RNG.standard_normal((50, 3)), RNG.standard_normal(9)
 STORAGE = {
     "dense": np.asarray,
     "column-major": np.asfortranarray,
@@ -22,16 +22,16 @@ OPERATORS = {
     "matrix": (lambda a: a, A),
     "one output": (lambda a: Outer(DELTAS[:, :1], a), DELTAS[:, :1] * A),
     "three outputs": (lambda a: Outer(DELTAS, a), np.array(list(map(np.kron, DELTAS, A)))),
-    "centred features": (lambda a: Centred(a, CENTRE[:6]), A - CENTRE[:6]),
-    "centred stack": (
-        lambda a: Centred(Stack([a, Matrix(DELTAS)]), CENTRE),
-        np.hstack([A, DELTAS]) - CENTRE,
+    "centered features": (lambda a: Centered(a, CENTER[:6]), A - CENTER[:6]),
+    "centered stack": (
+        lambda a: Centered(Stack([a, Matrix(DELTAS)]), CENTER),
+        np.hstack([A, DELTAS]) - CENTER,
     ),
     "as a filter sees them": (
-        lambda a: Centred(
-            Stack([Outer(DELTAS[:, :1], Centred(a, CENTRE[:6])), Matrix(DELTAS)]), CENTRE
+        lambda a: Centered(
+            Stack([Outer(DELTAS[:, :1], Centered(a, CENTER[:6])), Matrix(DELTAS)]), CENTER
         ),
-        np.hstack([DELTAS[:, :1] * (A - CENTRE[:6]), DELTAS]) - CENTRE,
+        np.hstack([DELTAS[:, :1] * (A - CENTER[:6]), DELTAS]) - CENTER,
     ),
 }
 
@@ -118,7 +118,7 @@ def test_top_directions_do_not_depend_on_row_order():
 
 @pytest.mark.parametrize("rank", [0, 1])
 def test_directions_beyond_the_rank_have_no_variance(rank):
-    G = rank * np.outer(DELTAS[:, 0], CENTRE)
+    G = rank * np.outer(DELTAS[:, 0], CENTER)
     variances, directions = top_directions(Matrix(G), 3, random_state=0)
     assert_allclose(variances, [np.sum(G**2) / len(G), 0, 0], atol=1e-12)
     assert_allclose(directions.T @ directions, np.eye(3), atol=1e-8)

@@ -36,9 +36,9 @@ def gradients(model, X, y):
 
 
 def scores(G, weights):
-    centred = G - np.average(G, axis=0, weights=weights)
-    top = np.linalg.svd(np.sqrt(weights[:, None]) * centred, full_matrices=False)[2][0]
-    return (centred @ top) ** 2
+    centered = G - np.average(G, axis=0, weights=weights)
+    top = np.linalg.svd(np.sqrt(weights[:, None]) * centered, full_matrices=False)[2][0]
+    return (centered @ top) ** 2
 
 
 def classes(learner, y):

@@ -83,7 +83,7 @@ def test_a_class_of_one_row_keeps_its_output():
 
 
 @pytest.mark.parametrize(("alpha", "kind"), [(1.0, "kernel"), (1e-6, "kernel, out-of-fold")])
-def test_a_kernel_machine_goes_out_of_fold_only_if_it_memorises(alpha, kind):
+def test_a_kernel_machine_goes_out_of_fold_only_if_it_memorizes(alpha, kind):
     learner = KernelRidge(alpha=alpha, kernel="rbf", gamma=0.2 if alpha == 1 else 20)
     assert SeverRegressor(learner, **PAPER).fit(*regression()).gradient_kind_ == kind
 

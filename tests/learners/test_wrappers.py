@@ -145,7 +145,7 @@ def test_a_registered_learner_is_hardened_like_a_known_one():
 
 
 def test_a_registration_by_name_replaces_a_built_in_one_and_can_ask_for_folds():
-    register("sklearn.Ridge", memorises=True)(least_squares)
+    register("sklearn.Ridge", memorizes=True)(least_squares)
     assert SeverRegressor(Ridge(), **PAPER).fit(*data()).gradient_kind_ == "mine, out-of-fold"
 
 

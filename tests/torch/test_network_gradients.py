@@ -285,14 +285,14 @@ def test_operators_agree_with_the_explicit_matrix(factored, device, monkeypatch)
     on = partial(torch.tensor, device=device)
     operator = TensorOuter(on(deltas), on(inputs)) if factored else TensorMatrix(on(G))
     V, U = rng.standard_normal((12, 2))[:, ::-1], rng.standard_normal((N, 2))
-    weights, centre = rng.uniform(size=N), rng.uniform(size=12)
+    weights, center = rng.uniform(size=N), rng.uniform(size=12)
     for found, expected in [
         (operator.matmat(V), G @ V),
         (operator.rmatmat(U), G.T @ U),
         (operator.row_squares(), (G**2).sum(axis=1)),
-        (operator.row_squares(centre), G**2 @ centre),
+        (operator.row_squares(center), G**2 @ center),
         (operator.column_squares(weights), weights @ G**2),
-        (operator.gram(weights, centre), (G - centre).T * weights @ (G - centre)),
+        (operator.gram(weights, center), (G - center).T * weights @ (G - center)),
         (operator.take(np.array([1, 4, 9])).matmat(V), G[[1, 4, 9]] @ V),
         (operator.take(np.arange(0)).matmat(V), G[:0] @ V),
     ]:

@@ -35,15 +35,15 @@ def ridge_attack(
     eps : float in [0, 1)
         Plant ``round(eps * n_samples)`` rows, and at least one unless `eps` is 0.
     alpha : float, default=3.0
-        Larger values bring the planted features closer to the centre.
+        Larger values bring the planted features closer to the center.
     beta : float or None, default=None
-        Larger values take the planted targets further from the centre. None means `alpha`.
+        Larger values take the planted targets further from the center. None means `alpha`.
     noise : float, default=0.1
-        Size of each row's Gaussian noise, relative to its distance from the centre.
+        Size of each row's Gaussian noise, relative to its distance from the center.
     standardize : bool, default=True
-        True suits data in any units and a learner with an intercept: the centre is the mean, and
+        True suits data in any units and a learner with an intercept: the center is the mean, and
         `alpha`, `beta` and `noise` are measured in standard deviations. False is the paper's
-        formula as printed: the centre is the origin, and the units are the data's own.
+        formula as printed: the center is the origin, and the units are the data's own.
     replace : bool, default=False
         Overwrite random rows instead of adding rows.
     random_state : int, Generator, RandomState or None, default=None
@@ -65,15 +65,15 @@ def ridge_attack(
         return planting.unchanged()
 
     if standardize:
-        x_centre, x_unit = features.mean(axis=0), column_deviations(features)
-        y_centre, y_unit = targets.mean(), targets.std() or 1.0
+        x_center, x_unit = features.mean(axis=0), column_deviations(features)
+        y_center, y_unit = targets.mean(), targets.std() or 1.0
         # An intercept follows the planted rows part of the way, which weakens their pull.
         pull = m * n / (n + m)
     else:
-        x_centre, x_unit, y_centre, y_unit, pull = 0.0, np.ones(d), 0.0, 1.0, m
-    offset = features.T @ (targets - y_centre) / (y_unit * alpha * pull)
+        x_center, x_unit, y_center, y_unit, pull = 0.0, np.ones(d), 0.0, 1.0, m
+    offset = features.T @ (targets - y_center) / (y_unit * alpha * pull)
 
     varies = x_unit > 0
     spread = np.sqrt(np.mean((offset[varies] / x_unit[varies]) ** 2)) if varies.any() else 0.0
-    X_bad = planting.rng.normal(x_centre + offset, noise * spread * x_unit, size=(m, d))
-    return planting.plant(X_bad, np.full(m, y_centre - beta * y_unit))
+    X_bad = planting.rng.normal(x_center + offset, noise * spread * x_unit, size=(m, d))
+    return planting.plant(X_bad, np.full(m, y_center - beta * y_unit))

@@ -96,7 +96,7 @@ def kkt_attack(
     # What it cannot cancel will move the intercept, and is measured at the mean of the data.
     needed = n * gradient.coef + (2 * positives - m - n * gradient.intercept) * victim.mean
 
-    points = {sign: victim.feasible[sign].centre for sign in counts}
+    points = {sign: victim.feasible[sign].center for sign in counts}
     for _ in range(_KKT_SWEEPS):
         for sign, count in counts.items():
             rest = needed - sum(s * counts[s] * points[s] for s in counts if s != sign)
@@ -159,7 +159,7 @@ def minmax_attack(
         coef, intercept = victim.gradient(model)
         if model.margins(point, sign) < 1:
             coef, intercept = coef - weight * sign * point, intercept - weight * sign
-        # Stepping as if X were centred keeps a distant mean from dominating.
+        # Stepping as if X were centered keeps a distant mean from dominating.
         coef = coef - intercept * victim.mean
         history += [coef @ coef, intercept**2 + 1]
         coef_rate, intercept_rate = reach / np.sqrt(history)
@@ -264,7 +264,7 @@ class _Victim:
         return (X if sparse.issparse(self.X) else X.toarray()), signs
 
     def _fit(self, X: Any, signs: Any, weights: Floats) -> _Linear:
-        # LinearSVC penalises its intercept, which matters little once dense X is centred.
+        # LinearSVC penalises its intercept, which matters little once dense X is centered.
         shift = np.zeros_like(self.mean) if sparse.issparse(X) else self.mean
         svm = LinearSVC(
             loss="hinge",

@@ -18,7 +18,7 @@ from sever.audit._groups import Exhibits
 from sever.audit._result import Audit, Details, Geometry
 from sever.audit._sample import Sample
 from sever.audit._target import Target
-from sever.gradients import Centred, top_directions
+from sever.gradients import Centered, top_directions
 from sever.learners._training import Training, unwrap
 from sever.strategies import Evidence
 from sever.strategies._yardstick import Yardstick
@@ -147,11 +147,11 @@ def _geometry(estimator: Any, sample: Sample, y: np.ndarray, rows: Ints) -> Geom
         return None
 
     def top(weights: Floats) -> tuple[Floats, Floats]:
-        centred = Centred(gradients, gradients.mean(weights))
+        centered = Centered(gradients, gradients.mean(weights))
         variances, directions = top_directions(
-            centred, _DIRECTIONS, weights=weights, tol=1e-4, max_passes=6, random_state=0
+            centered, _DIRECTIONS, weights=weights, tol=1e-4, max_passes=6, random_state=0
         )
-        return np.sqrt(variances), centred.matmat(directions[:, :2])
+        return np.sqrt(variances), centered.matmat(directions[:, :2])
 
     before, points = top(sample.weights[rows])
     after = before if sample.kept[rows].all() else top(sample.kept[rows].astype(float))[0]

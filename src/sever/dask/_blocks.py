@@ -121,9 +121,9 @@ class Blocks(Gradients):
         outputs = np.concatenate([extra[:0], *(outputs for outputs, _ in results)])
         return outputs, sum((sums for _, sums in results), np.zeros(V.shape))
 
-    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+    def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
         shape = (self.shape[1], self.shape[1])
-        return self._sum(partial(Matrix.gram, centre=centre), shape, weights=weights)
+        return self._sum(partial(Matrix.gram, center=center), shape, weights=weights)
 
     def take(self, rows: Ints) -> "Blocks":
         if len(rows) == self.shape[0]:

@@ -15,7 +15,7 @@ from sever._estimators import SeverClassifier, SeverRegressor
 from sever._typing import Floats, Mask
 from sever.experiments._cases import PENALTIES, Case, clean_data, training_data
 from sever.experiments._problems import RidgeProblem, SvmProblem, linear_svm
-from sever.gradients import Centred, Matrix, top_directions
+from sever.gradients import Centered, Matrix, top_directions
 from sever.problem import Fit, Problem
 from sever.strategies import PaperFilter, Ransac, SeverWarning, Strategy
 from sever.strategies._filter import MeanProblem, quick_spectral
@@ -78,10 +78,10 @@ class Trial:
         return found[kept], self.planted[kept]
 
     @cached_property
-    def _centre(self) -> Floats:
+    def _center(self) -> Floats:
         """The authors' robust mean, whose four rounds all measure from the plain mean."""
         features = Matrix(self.X.astype(np.float32))
-        shifted = Centred(features, self.X.mean(axis=0))
+        shifted = Centered(features, self.X.mean(axis=0))
 
         def score(fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
             _, direction = top_directions(shifted, weights=weights, tol=1e-3, random_state=rng)
@@ -94,17 +94,17 @@ class Trial:
     def _problem(self) -> RidgeProblem | SvmProblem:
         penalty = PENALTIES[self.case.experiment]
         if self.case.is_ridge:
-            return RidgeProblem(self.X - self._centre, self.y, penalty)
+            return RidgeProblem(self.X - self._center, self.y, penalty)
         return SvmProblem(self.X, self.y, penalty)
 
     @cached_property
     def _X_test(self) -> Any:
-        return self.clean.X_test - self._centre if self.case.is_ridge else self.clean.X_test
+        return self.clean.X_test - self._center if self.case.is_ridge else self.clean.X_test
 
     def _penalised_gradient(self, fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
         """The gradient's norm as the authors' code has it: less the whole penalty's gradient."""
         model = np.append(fit.model.coef, fit.model.intercept - np.median(self.y))
-        return np.sqrt(Centred(fit.gradients, self._problem.penalty * model).row_squares())
+        return np.sqrt(Centered(fit.gradients, self._problem.penalty * model).row_squares())
 
     def _test_error(self, model: Any) -> float:
         return self._problem.error(model, self._X_test, self.clean.y_test)

@@ -11,7 +11,7 @@ _COLUMNS = {
     "noDefense": "no defence",
     "l2": "l2",
     "loss": "loss",
-    "gradientCentered": "centred gradient",
+    "gradientCentered": "centered gradient",
     "sever": "Sever",
     "adaptive": "Sever, default",
 }

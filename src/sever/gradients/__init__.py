@@ -5,8 +5,8 @@ build operators from operators, so a new storage (a cluster, a GPU) needs one cl
 """
 
 from sever.gradients._base import Gradients
-from sever.gradients._compose import Centred, Outer, Stack
+from sever.gradients._compose import Centered, Outer, Stack
 from sever.gradients._matrix import Matrix
 from sever.gradients._spectrum import top_directions
 
-__all__ = ["Centred", "Gradients", "Matrix", "Outer", "Stack", "top_directions"]
+__all__ = ["Centered", "Gradients", "Matrix", "Outer", "Stack", "top_directions"]

@@ -51,28 +51,28 @@ class Gradients(ABC):
         outputs = self.matmat(V)
         return outputs, self.rmatmat(weights[:, None] * outputs + extra)
 
-    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+    def gram_matmat(self, V: Floats, weights: Floats, center: Floats | None = None) -> Floats:
         """Return :meth:`gram` times ``V``, without forming it."""
-        if centre is None:
+        if center is None:
             return self.round_trip(V, weights, np.zeros((self.shape[0], V.shape[1])))[1]
-        shift = centre @ V
+        shift = center @ V
         outputs, sums = self.round_trip(V, weights, -weights[:, None] * shift)
-        return sums - np.outer(centre, weights @ (outputs - shift))
+        return sums - np.outer(center, weights @ (outputs - shift))
 
-    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
-        """Return the p-by-p matrix ``(G - centre).T @ diag(weights) @ (G - centre)``.
+    def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
+        """Return the p-by-p matrix ``(G - center).T @ diag(weights) @ (G - center)``.
 
         The weights are not negative. Only for operators with few columns.
         """
         p = self.shape[1]
         blocks = [np.eye(p, min(64, p - start), -start) for start in range(0, p, 64)]
         gram = np.hstack([self.gram_matmat(block, weights) for block in blocks])
-        return gram if centre is None else self._recentre(gram, weights, centre)
+        return gram if center is None else self._recenter(gram, weights, center)
 
     def mean(self, weights: Floats) -> Floats:
         """Return the weighted mean of the rows, of shape (p,)."""
         return self.rmatmat(weights[:, None] / weights.sum())[:, 0]
 
-    def _recentre(self, gram: Floats, weights: Floats, centre: Floats) -> Floats:
-        cross = np.outer(self.rmatmat(weights[:, None]), centre)
-        return gram - cross - cross.T + weights.sum() * np.outer(centre, centre)
+    def _recenter(self, gram: Floats, weights: Floats, center: Floats) -> Floats:
+        cross = np.outer(self.rmatmat(weights[:, None]), center)
+        return gram - cross - cross.T + weights.sum() * np.outer(center, center)

@@ -101,49 +101,49 @@ class Stack(Gradients):
         return Stack([part.take(rows) for part in self.parts])
 
 
-class Centred(Gradients):
+class Centered(Gradients):
     """An operator with one vector subtracted from every row.
 
     Parameters
     ----------
     base : Gradients of shape (n, p)
-    centre : ndarray of shape (p,)
+    center : ndarray of shape (p,)
     """
 
-    def __init__(self, base: Gradients, centre: Floats) -> None:
+    def __init__(self, base: Gradients, center: Floats) -> None:
         self.base = base
-        self.centre = centre
+        self.center = center
         self.shape = base.shape
 
     def matmat(self, V: Floats) -> Floats:
-        return self.base.matmat(V) - self.centre @ V
+        return self.base.matmat(V) - self.center @ V
 
     def rmatmat(self, U: Floats) -> Floats:
-        return self.base.rmatmat(U) - np.outer(self.centre, U.sum(axis=0))
+        return self.base.rmatmat(U) - np.outer(self.center, U.sum(axis=0))
 
     def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
-        shift = self.centre @ V
+        shift = self.center @ V
         outputs, sums = self.base.round_trip(V, weights, extra - weights[:, None] * shift)
         outputs = outputs - shift
-        return outputs, sums - np.outer(self.centre, weights @ outputs + extra.sum(axis=0))
+        return outputs, sums - np.outer(self.center, weights @ outputs + extra.sum(axis=0))
 
-    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
-        both = self.centre if centre is None else self.centre + centre
+    def gram_matmat(self, V: Floats, weights: Floats, center: Floats | None = None) -> Floats:
+        both = self.center if center is None else self.center + center
         return self.base.gram_matmat(V, weights, both)
 
     def mean(self, weights: Floats) -> Floats:
-        return self.base.mean(weights) - self.centre
+        return self.base.mean(weights) - self.center
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
-        weighted = self.centre if column_weights is None else self.centre * column_weights
+        weighted = self.center if column_weights is None else self.center * column_weights
         cross = self.base.matmat(weighted[:, None])[:, 0]
-        squares = self.base.row_squares(column_weights) - 2 * cross + self.centre @ weighted
+        squares = self.base.row_squares(column_weights) - 2 * cross + self.center @ weighted
         return np.maximum(squares, 0)
 
     def column_squares(self, weights: Floats) -> Floats:
-        cross = self.centre * self.base.rmatmat(weights[:, None])[:, 0]
-        squares = self.base.column_squares(weights) - 2 * cross + weights.sum() * self.centre**2
+        cross = self.center * self.base.rmatmat(weights[:, None])[:, 0]
+        squares = self.base.column_squares(weights) - 2 * cross + weights.sum() * self.center**2
         return np.maximum(squares, 0)
 
-    def take(self, rows: Ints) -> "Centred":
-        return Centred(self.base.take(rows), self.centre)
+    def take(self, rows: Ints) -> "Centered":
+        return Centered(self.base.take(rows), self.center)

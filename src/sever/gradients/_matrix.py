@@ -87,7 +87,7 @@ class Matrix(Gradients):
             out += weights[where] @ _squared(block)
         return out
 
-    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
+    def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
         out = np.zeros((self.shape[1], self.shape[1]))
         for where, block in self._blocks(cached=False):
             root = np.sqrt(weights[where, None])
@@ -96,11 +96,11 @@ class Matrix(Gradients):
                 out += (scaled.T @ scaled).toarray()
             else:
                 # Centring first keeps the digits of a column whose mean dwarfs its spread.
-                scaled = block - (np.zeros(self.shape[1]) if centre is None else centre)
+                scaled = block - (np.zeros(self.shape[1]) if center is None else center)
                 scaled *= root
                 out += scaled.T @ scaled
-        if centre is not None and sp.issparse(self._X):
-            return self._recentre(out, weights, centre)
+        if center is not None and sp.issparse(self._X):
+            return self._recenter(out, weights, center)
         return out
 
     def take(self, rows: Ints) -> "Matrix":

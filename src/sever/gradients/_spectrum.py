@@ -23,7 +23,7 @@ def top_directions(
     Parameters
     ----------
     gradients : Gradients of shape (n, p)
-        Used as given; wrap it in :class:`Centred` for principal components.
+        Used as given; wrap it in :class:`Centered` for principal components.
     k : int
         How many directions. At most p are returned.
     weights : ndarray of shape (n,), optional

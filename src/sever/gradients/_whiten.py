@@ -4,7 +4,7 @@ import numpy as np
 
 from sever._typing import Floats, Ints
 from sever.gradients._base import Gradients
-from sever.gradients._compose import Centred
+from sever.gradients._compose import Centered
 from sever.gradients._spectrum import top_directions
 
 # Up to this many columns the covariance is formed; wider data gets a diagonal plus a low rank.
@@ -15,13 +15,13 @@ _SHRINKAGE = 0.02
 
 
 class Whitened(Gradients):
-    """Row i is ``M (a_i - centre)``, where ``M.T @ M`` inverts a regularised scatter matrix.
+    """Row i is ``M (a_i - center)``, where ``M.T @ M`` inverts a regularised scatter matrix.
 
     ``M = (I - axes diag(cuts) axes.T) diag(scales)``: the columns are scaled, and then some
     orthonormal axes are shortened or stretched. Build one with :func:`whiten`.
     """
 
-    def __init__(self, base: Centred, scales: Floats, axes: Floats, cuts: Floats) -> None:
+    def __init__(self, base: Centered, scales: Floats, axes: Floats, cuts: Floats) -> None:
         self.base = base
         self.scales = scales
         self.axes = axes
@@ -55,7 +55,7 @@ class Whitened(Gradients):
 
     def of(self, rows: Gradients) -> "Whitened":
         """Return other rows in the same coordinates."""
-        return Whitened(Centred(rows, self.base.centre), self.scales, self.axes, self.cuts)
+        return Whitened(Centered(rows, self.base.center), self.scales, self.axes, self.cuts)
 
     def _shorten(self, V: Floats) -> Floats:
         if not self.cuts.size:
@@ -70,11 +70,11 @@ def whiten(rows: Gradients, weights: Floats, penalty: float, rng: np.random.Gene
     result does not depend on the columns' units.
     """
     p = rows.shape[1]
-    centred = Centred(rows, rows.mean(weights))
-    scatter = rows.gram(weights, centred.centre) if p <= _NARROW else None
-    squares = centred.column_squares(weights) if scatter is None else np.diag(scatter)
+    centered = Centered(rows, rows.mean(weights))
+    scatter = rows.gram(weights, centered.center) if p <= _NARROW else None
+    squares = centered.column_squares(weights) if scatter is None else np.diag(scatter)
     # What rounding leaves of a constant column is not variance.
-    squares = np.where(squares > 1e-13 * weights.sum() * centred.centre**2, squares, 0)
+    squares = np.where(squares > 1e-13 * weights.sum() * centered.center**2, squares, 0)
     diagonal = (1 + _SHRINKAGE) * squares + penalty
     scales = np.divide(1, np.sqrt(diagonal), out=np.zeros(p), where=diagonal > 0)
     ridge = np.where(diagonal > 0, 1 - squares * scales**2, 1)
@@ -82,9 +82,9 @@ def whiten(rows: Gradients, weights: Floats, penalty: float, rng: np.random.Gene
     if scatter is not None:
         values, axes = np.linalg.eigh(scales[:, None] * scatter * scales + np.diag(ridge))
     else:
-        scaled = Whitened(centred, scales, np.zeros((p, 0)), np.zeros(0))
+        scaled = Whitened(centered, scales, np.zeros((p, 0)), np.zeros(0))
         values, axes = top_directions(
             scaled, _RANK, weights=weights, max_passes=3, random_state=rng
         )
         values = np.maximum(values * weights.sum() + ridge @ axes**2, 1)
-    return Whitened(centred, scales, axes, 1 - np.maximum(values, _SHRINKAGE / 2) ** -0.5)
+    return Whitened(centered, scales, axes, 1 - np.maximum(values, _SHRINKAGE / 2) ** -0.5)

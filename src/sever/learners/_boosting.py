@@ -50,7 +50,7 @@ def _head(
 
 
 @built_in(
-    "sklearn.GradientBoostingClassifier", "sklearn.GradientBoostingRegressor", memorises="always"
+    "sklearn.GradientBoostingClassifier", "sklearn.GradientBoostingRegressor", memorizes="always"
 )
 def _gradient_boosting(model: Any, rows: Rows) -> Fit:
     X, trees = tree_input(rows.X), model.estimators_.ravel()[:MAX_TREES]
@@ -62,14 +62,14 @@ def _gradient_boosting(model: Any, rows: Rows) -> Fit:
 @built_in(
     "sklearn.HistGradientBoostingClassifier",
     "sklearn.HistGradientBoostingRegressor",
-    memorises="always",
+    memorizes="always",
 )
 def _histogram_boosting(model: Any, rows: Rows) -> Fit:
     head = _head(model, rows, model.loss, quantile=getattr(model, "quantile", None))
     return leaf_fit(model, head, histogram_leaves(model, rows.X, MAX_TREES))
 
 
-@built_in("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", memorises="always")
+@built_in("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor", memorizes="always")
 def _lightgbm(model: Any, rows: Rows) -> Fit:
     settings = model.get_params()
     alpha, power = settings.get("alpha", 0.9), settings.get("tweedie_variance_power")
@@ -78,7 +78,7 @@ def _lightgbm(model: Any, rows: Rows) -> Fit:
     return leaf_fit(model, head, model.predict(rows.X, pred_leaf=True, num_iteration=rounds))
 
 
-@built_in("xgboost.XGBClassifier", "xgboost.XGBRegressor", memorises="always")
+@built_in("xgboost.XGBClassifier", "xgboost.XGBRegressor", memorizes="always")
 def _xgboost(model: Any, rows: Rows) -> Fit:
     if model.booster == "gblinear":
         return fallback(model, rows)

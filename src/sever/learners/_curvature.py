@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from sever._typing import Floats, Ints
-from sever.gradients import Centred, Gradients
+from sever.gradients import Centered, Gradients
 
 # Up to this many columns the Hessian is formed; wider data gets its diagonal.
 NARROW = 2048
@@ -36,7 +36,7 @@ class Curvature:
     ----------
     weights : ndarray of shape (n,) or None
         Those of the last :meth:`update`.
-    centre : ndarray of shape (d,)
+    center : ndarray of shape (d,)
         The rows' weighted mean, or zero without an intercept.
     scatter : ndarray of shape (d, d) or (d,)
         The sums about it.
@@ -52,7 +52,7 @@ class Curvature:
         self.eps = eps
         self.narrow, self.complete = features.shape[1] <= NARROW, False
         self.weights: Floats | None = None
-        self.centre: Floats = np.zeros(features.shape[1])
+        self.center: Floats = np.zeros(features.shape[1])
         self.scatter: Floats = np.zeros(0)
         self._peak: Floats = np.zeros(0)
 
@@ -61,22 +61,22 @@ class Curvature:
         if complete != self.complete or not self.correct(weights):
             self.complete = complete
             if self.intercept:
-                self.centre = self.features.mean(weights)
+                self.center = self.features.mean(weights)
             if complete:
                 self.scatter = self._sums(self.features, weights)
             else:
                 squares = self.features.column_squares(weights)
-                self.scatter = np.maximum(squares - weights.sum() * self.centre**2, 0)
+                self.scatter = np.maximum(squares - weights.sum() * self.center**2, 0)
             self.weights, self._peak = weights, _diagonal(self.scatter)
 
     def inverse(self, penalty: float) -> Callable[[Floats], Floats]:
         """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last."""
         assert self.weights is not None
-        centre, total = self.centre, self.weights.sum()
+        center, total = self.center, self.weights.sum()
         squares = _diagonal(self.scatter)
         # What rounding leaves of a constant column is not spread. Its coefficient stays zero.
-        varies = squares > total * (100 * self.eps * centre) ** 2
-        scales = np.zeros((len(centre), 1))
+        varies = squares > total * (100 * self.eps * center) ** 2
+        scales = np.zeros((len(center), 1))
         scales[varies, 0] = (squares[varies] + penalty) ** -0.5
         within: Callable[[Floats], Floats] = np.asarray
         if self.complete:
@@ -85,15 +85,15 @@ class Curvature:
             within = _solver(unit, definite=penalty > 0, eps=self.eps)
 
         def solve(right: Floats) -> Floats:
-            coef = scales * within(scales * (right[:-1] - np.outer(centre, right[-1])))
-            return np.vstack([coef, self.intercept * (right[-1] / total - centre @ coef)])
+            coef = scales * within(scales * (right[:-1] - np.outer(center, right[-1])))
+            return np.vstack([coef, self.intercept * (right[-1] / total - center @ coef)])
 
         return solve
 
     def _sums(self, rows: Gradients, weights: Floats) -> Floats:
         if self.complete:
-            return rows.gram(weights, self.centre if self.intercept else None)
-        return Centred(rows, self.centre).column_squares(weights)
+            return rows.gram(weights, self.center if self.intercept else None)
+        return Centered(rows, self.center).column_squares(weights)
 
     def correct(self, weights: Floats) -> bool:
         """Add and subtract the rows whose weight changed, or return False if that will not do."""
@@ -104,18 +104,18 @@ class Curvature:
             return True
         if np.count_nonzero(change) > _FEW_ROWS * len(change):
             return False
-        scatter, shift = self.scatter.copy(), np.zeros(len(self.centre))
+        scatter, shift = self.scatter.copy(), np.zeros(len(self.center))
         for sign in (1, -1):
             if len(rows := np.flatnonzero(sign * change > 0)):
                 part = self.features.take(rows)
                 scatter += sign * self._sums(part, sign * change[rows])
                 if self.intercept:
-                    shift += Centred(part, self.centre).rmatmat(change[rows, None])[:, 0]
+                    shift += Centered(part, self.center).rmatmat(change[rows, None])[:, 0]
             self._peak = np.maximum(self._peak, _diagonal(scatter))
         scatter -= (np.outer(shift, shift) if self.complete else shift**2) / weights.sum()
         if np.any(_diagonal(scatter) < _CANCELLED * self._peak):
             return False
-        self.scatter, self.centre = scatter, self.centre + shift / weights.sum()
+        self.scatter, self.center = scatter, self.center + shift / weights.sum()
         self.weights = weights
         return True
 
@@ -134,12 +134,12 @@ class Summarised(Gradients):
         self.shape = self._rows.shape
 
     def mean(self, weights: Floats) -> Floats:
-        return self._sums.centre if self._sums.correct(weights) else self._rows.mean(weights)
+        return self._sums.center if self._sums.correct(weights) else self._rows.mean(weights)
 
-    def gram_matmat(self, V: Floats, weights: Floats, centre: Floats | None = None) -> Floats:
+    def gram_matmat(self, V: Floats, weights: Floats, center: Floats | None = None) -> Floats:
         if not self._sums.correct(weights):
-            return self._rows.gram_matmat(V, weights, centre)
-        offset = self._sums.centre - (0 if centre is None else centre)
+            return self._rows.gram_matmat(V, weights, center)
+        offset = self._sums.center - (0 if center is None else center)
         return self._sums.scatter @ V + weights.sum() * np.outer(offset, offset @ V)
 
     def matmat(self, V: Floats) -> Floats:
@@ -151,8 +151,8 @@ class Summarised(Gradients):
     def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
         return self._rows.round_trip(V, weights, extra)
 
-    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
-        return self._rows.gram(weights, centre)
+    def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
+        return self._rows.gram(weights, center)
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         return self._rows.row_squares(column_weights)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sever._typing import Floats
-from sever.gradients import Centred, Matrix
+from sever.gradients import Centered, Matrix
 
 # A column with more distinct values than this is read as text.
 _MAX_CATEGORIES = 256
@@ -72,10 +72,10 @@ def sort_keys(features: Matrix) -> Floats:
     """A number per row that depends on its contents, and not on its position or the units."""
     n, d = features.shape
     weights = np.full(n, 1 / n)
-    centred = Centred(features, features.mean(weights))
-    variances = centred.column_squares(weights)
-    varies = variances > 1e-12 * centred.centre**2
+    centered = Centered(features, features.mean(weights))
+    variances = centered.column_squares(weights)
+    varies = variances > 1e-12 * centered.center**2
     direction = np.random.default_rng(0).standard_normal(d) * varies
     direction[varies] /= np.sqrt(variances[varies])
     # Equal rows must tie, though a product's last digits depend on where a row stands.
-    return centred.matmat(direction[:, None])[:, 0].round(8)
+    return centered.matmat(direction[:, None])[:, 0].round(8)

@@ -31,7 +31,7 @@ def extreme_rows(X: Any) -> Mask | None:
         X = sp.csr_array(X)
         if not _may_be_absurd(X.data[:, None])[0]:
             return None
-        entries = np.flatnonzero(_absurd(X.data, centre=0.0))
+        entries = np.flatnonzero(_absurd(X.data, center=0.0))
         rows = np.searchsorted(X.indptr, entries, side="right") - 1
         return np.isin(np.arange(X.shape[0]), rows) if len(rows) else None
     marks = [
@@ -72,11 +72,11 @@ def _may_be_absurd(block: np.ndarray) -> Mask:
         return extent > _GAP / 10 * spread
 
 
-def _absurd(values: Floats, centre: float | None = None) -> Mask:
+def _absurd(values: Floats, center: float | None = None) -> Mask:
     # NaN and infinity are left to the learner, which accepts them or says that it does not.
     finite = np.isfinite(values)
     values = values.astype(np.float64)
-    distance = np.abs(values - (np.median(values[finite]) if centre is None else centre))
+    distance = np.abs(values - (np.median(values[finite]) if center is None else center))
     ordered = np.sort(distance[finite & (distance > _ROUNDING)])
     start = max(len(ordered) - max(int(_MAX_SHARE * len(ordered)), 1), _MIN_ORDINARY)
     gaps = np.flatnonzero(ordered[start:] / _GAP > ordered[start - 1 : -1])

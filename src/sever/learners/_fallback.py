@@ -19,7 +19,7 @@ from sever.problem import Fit
 VOTE_FLOOR = 0.01
 
 
-@built_in(object, memorises="always")
+@built_in(object, memorizes="always")
 def fallback(model: Any, rows: Rows) -> Fit:
     """Describe the rows by the model's predictions alone."""
     if is_classifier(model):

@@ -16,7 +16,7 @@ from sever.learners._training import Training
 from sever.problem import Fit
 
 N_FOLDS = 4
-# A learner memorises if seeing a row brings its loss below this share of what it would have been.
+# A learner memorizes if seeing a row brings its loss below this share of what it would have been.
 _MEMORISED = 0.5
 
 

@@ -22,7 +22,7 @@ def _has_bags(model: Any) -> bool:
     return bool(model.bootstrap) and len(model.estimators_) >= _MIN_TREES
 
 
-def _memorises(model: Any) -> Memorises:
+def _memorizes(model: Any) -> Memorises:
     return "never" if _has_bags(model) else "always"
 
 
@@ -31,7 +31,7 @@ def _memorises(model: Any) -> Memorises:
     "sklearn.RandomForestRegressor",
     "sklearn.ExtraTreesClassifier",
     "sklearn.ExtraTreesRegressor",
-    memorises=_memorises,
+    memorizes=_memorizes,
 )
 def _forest(model: Any, rows: Rows) -> Fit:
     X = tree_input(rows.X)

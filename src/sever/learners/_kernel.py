@@ -64,7 +64,7 @@ def _fit(model: Any, X: Any, head: _heads.Head, kernel: Kernel, **more: Any) -> 
     return head.on(model, _features(model, X, kernel), kind=kind, **more)
 
 
-@built_in("sklearn.KernelRidge", memorises="sometimes")
+@built_in("sklearn.KernelRidge", memorizes="sometimes")
 def _kernel_ridge(model: Any, rows: Rows) -> Fit:
     if model.kernel == "precomputed":
         return fallback(model, rows)
@@ -79,7 +79,7 @@ def _kernel_ridge(model: Any, rows: Rows) -> Fit:
     return _fit(model, X, head, kernel, intercept=False, penalty=float(np.mean(model.alpha)))
 
 
-@built_in(SVR, NuSVR, memorises="sometimes")
+@built_in(SVR, NuSVR, memorizes="sometimes")
 def _svr(model: Any, rows: Rows) -> Fit:
     # A callable kernel may take rows that are not numbers.
     if model.kernel == "precomputed" or callable(model.kernel):
@@ -95,7 +95,7 @@ def _svr(model: Any, rows: Rows) -> Fit:
     return _fit(model, rows.X, head, _named_kernel(model, svm_gamma(model)), penalty=1 / model.C)
 
 
-@built_in(SVC, NuSVC, memorises="sometimes")
+@built_in(SVC, NuSVC, memorizes="sometimes")
 def _svc(model: Any, rows: Rows) -> Fit:
     """The hinge loss, summed over the one-vs-one problems that the row takes part in."""
     if model.kernel == "precomputed" or callable(model.kernel):

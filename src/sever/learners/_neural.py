@@ -21,7 +21,7 @@ _ACTIVATIONS: dict[str, tuple[Any, Any]] = {
 }
 
 
-@built_in("sklearn.MLPClassifier", "sklearn.MLPRegressor", memorises="sometimes")
+@built_in("sklearn.MLPClassifier", "sklearn.MLPRegressor", memorizes="sometimes")
 def _perceptron(model: Any, rows: Rows) -> Fit:
     """The gradients are by each layer's weights and then its biases, first layer first."""
     activate, derivative = _ACTIVATIONS[model.activation]

@@ -28,7 +28,7 @@ _WIDE = 2**16
 class EstimatorProblem(Problem):
     """Refits the learner at the heart of an estimator, on the features of the first fit.
 
-    A learner that memorises is described out of fold, by a :class:`Fit` whose ``model`` is None.
+    A learner that memorizes is described out of fold, by a :class:`Fit` whose ``model`` is None.
     """
 
     def __init__(
@@ -44,9 +44,9 @@ class EstimatorProblem(Problem):
         _check_not_pairwise(self._first_learner)
         self._kind: str | None = None
         self._folds: Folds | None = None
-        memorises = family_of(self._first_learner).memorises(self._first_learner)
-        if memorises != "never":
-            self._use_folds(measure=memorises == "sometimes")
+        memorizes = family_of(self._first_learner).memorizes(self._first_learner)
+        if memorizes != "never":
+            self._use_folds(measure=memorizes == "sometimes")
 
     @property
     def gradient_kind(self) -> str:

@@ -45,14 +45,14 @@ class Family:
     Attributes
     ----------
     adapter : callable
-    memorises : callable
+    memorizes : callable
         Says of a fitted model whether the adapter's account of a training row is flattered by the
         model having seen it. ``"sometimes"`` asks for a measurement.
     built_in : bool
     """
 
     adapter: RowsAdapter
-    memorises: Callable[[Any], Memorises]
+    memorizes: Callable[[Any], Memorises]
     built_in: bool
 
 
@@ -60,7 +60,7 @@ _FAMILIES: dict[type | str, Family] = {}
 _PREDICTORS = {"predict", "predict_proba", "decision_function"}
 
 
-def register(*classes: type | str, memorises: bool = False) -> Callable[[Adapter], Adapter]:
+def register(*classes: type | str, memorizes: bool = False) -> Callable[[Adapter], Adapter]:
     """Make the decorated function the source of gradients for these classes and their subclasses.
 
     The function is called as ``adapter(model, X, y)`` with a fitted model, and returns a
@@ -72,7 +72,7 @@ def register(*classes: type | str, memorises: bool = False) -> Callable[[Adapter
     *classes : type or str
         A string such as ``"catboost.CatBoostRegressor"``, the top-level package and the class's
         name, saves importing the class.
-    memorises : bool
+    memorizes : bool
         Whether the learner fits its training rows so closely that their gradients say nothing.
         Each row is then described by a model that was fitted without it, and the ``Fit`` must come
         from :meth:`~sever.problem.Fit.from_deltas`.
@@ -85,10 +85,10 @@ def register(*classes: type | str, memorises: bool = False) -> Callable[[Adapter
     def decorate(adapter: Adapter) -> Adapter:
         def checked(model: Any, rows: Rows) -> Fit:
             fit = adapter(model, rows.X, rows.y)
-            _check(fit, type(model).__name__, len(rows.y), needs_deltas=memorises)
+            _check(fit, type(model).__name__, len(rows.y), needs_deltas=memorizes)
             return fit
 
-        family = Family(checked, lambda model: "always" if memorises else "never", built_in=False)
+        family = Family(checked, lambda model: "always" if memorizes else "never", built_in=False)
         _FAMILIES.update(dict.fromkeys(classes, family))
         return adapter
 
@@ -99,7 +99,7 @@ def _check(fit: Any, name: str, n_rows: int, needs_deltas: bool) -> None:
     if not isinstance(fit, Fit) or (needs_deltas and (fit.deltas is None or fit.features is None)):
         raise TypeError(
             f"The function registered for {name} must return a sever.problem.Fit, with features "
-            "and deltas if the learner memorises. Build it with Fit.from_deltas."
+            "and deltas if the learner memorizes. Build it with Fit.from_deltas."
         )
     if fit.gradients.shape[0] != n_rows:
         raise ValueError(
@@ -109,10 +109,10 @@ def _check(fit: Any, name: str, n_rows: int, needs_deltas: bool) -> None:
 
 
 def built_in(
-    *classes: type | str, memorises: Memorises | Callable[[Any], Memorises] = "never"
+    *classes: type | str, memorizes: Memorises | Callable[[Any], Memorises] = "never"
 ) -> Callable[[RowsAdapter], RowsAdapter]:
     """Register one of Sever's own adapters, which are also told about the training rows."""
-    rule = memorises if callable(memorises) else lambda model: memorises
+    rule = memorizes if callable(memorizes) else lambda model: memorizes
 
     def decorate(adapter: RowsAdapter) -> RowsAdapter:
         _FAMILIES.update(dict.fromkeys(classes, Family(adapter, rule, built_in=True)))

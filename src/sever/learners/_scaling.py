@@ -91,10 +91,10 @@ class Rescaler(Generic[Built]):
         eps: float,
     ) -> None:
         d = features.shape[1]
-        self._scaled, self._centred = np.zeros((2, d), dtype=bool)
+        self._scaled, self._centered = np.zeros((2, d), dtype=bool)
         for start, scaler in scalers.items():
             columns = slice(start, start + scaler.n_features_in_)
-            self._scaled[columns], self._centred[columns] = True, scaler.with_mean
+            self._scaled[columns], self._centered[columns] = True, scaler.with_mean
         self._sums = Curvature(features, intercept=True, eps=eps)
         self._build, self._built = build, build(None)
         self._scale = np.ones(d)
@@ -109,7 +109,7 @@ class Rescaler(Generic[Built]):
         if _is_off(scale / self._scale).any():
             off = _is_off(scale)
             self._scale = np.where(off, scale, 1)
-            units = Units(np.where(off & self._centred, self._sums.centre, 0), self._scale)
+            units = Units(np.where(off & self._centered, self._sums.center, 0), self._scale)
             self._built = self._build(units if off.any() else None)
         return self._built
 
@@ -118,7 +118,7 @@ class Rescaler(Generic[Built]):
         sums.update(mask.astype(np.float64), complete=False)
         variances = sums.scatter / mask.sum()
         # A variance is a difference of two sums, and has the rounding error of the larger.
-        rounding = max(1e-12, (10 * sums.eps) ** 2) * sums.centre**2
+        rounding = max(1e-12, (10 * sums.eps) ** 2) * sums.center**2
         return np.sqrt(np.where(variances > rounding, variances, 0))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sever import scores as scoring
 from sever._typing import Floats, Mask
-from sever.gradients import Centred, Gradients
+from sever.gradients import Centered, Gradients
 from sever.problem import Fit, Problem
 from sever.strategies._base import (
     Contamination,
@@ -116,4 +116,4 @@ class MeanProblem(Problem):
 
     def solve(self, mask: Mask) -> Fit:
         mean = self._rows.mean(self.weights * mask)
-        return Fit(mean, Centred(self._rows, mean), features=self._rows)
+        return Fit(mean, Centered(self._rows, mean), features=self._rows)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sever._typing import Floats
-from sever.gradients import Centred, Gradients
+from sever.gradients import Centered, Gradients
 from sever.problem import Fit, Problem
 from sever.scores import Score
 from sever.strategies._base import Contamination, SeverWarning
@@ -73,10 +73,10 @@ class PaperFilter(Filter):
             raise TypeError(f"score must be a function, such as sever.scores.loss; got {score!r}.")
         if not self.center or problem.classes is not None:
             return score
-        return _RobustlyCentred(score, problem, contamination)
+        return _RobustlyCentered(score, problem, contamination)
 
 
-class _RobustlyCentred:
+class _RobustlyCentered:
     """A score applied after moving the features' robust mean to the origin."""
 
     def __init__(self, score: Score, problem: Problem, contamination: float) -> None:
@@ -84,7 +84,7 @@ class _RobustlyCentred:
         self._problem = problem
         self._contamination = contamination
         self._features: Gradients | None = None
-        self._centre: Floats = np.zeros(0)
+        self._center: Floats = np.zeros(0)
 
     def __call__(self, fit: Fit, weights: Floats, rng: np.random.Generator) -> Floats:
         features, deltas = fit.features, fit.deltas
@@ -94,8 +94,8 @@ class _RobustlyCentred:
         if fit.gradients.shape[1] != deltas.shape[1] * (features.shape[1] + 1):
             return self._score(fit, weights, rng)
         if not self._has_seen(features):
-            self._features, self._centre = features, self._robust_mean(features, rng)
-        moved = Fit.from_deltas(fit.model, Centred(features, self._centre), deltas)
+            self._features, self._center = features, self._robust_mean(features, rng)
+        moved = Fit.from_deltas(fit.model, Centered(features, self._center), deltas)
         return self._score(
             replace(fit, gradients=moved.gradients, features=moved.features), weights, rng
         )

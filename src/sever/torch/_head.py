@@ -69,9 +69,9 @@ class Head:
     def refit(self, mask: Mask, classify: bool) -> dict[str, Tensor]:
         """Return the ``weight``, and any ``bias``, that fit the rows in ``mask``."""
         features, scores, targets = self.features[mask], self._scores[mask], self._targets[mask]
-        # The solver sees centred features, and unknowns and an objective of about unit size.
-        centre, start = features.mean(dim=0) * self.has_bias, scores.mean(dim=0) * self.has_bias
-        features = (features - centre) / self.penalty**0.5
+        # The solver sees centered features, and unknowns and an objective of about unit size.
+        center, start = features.mean(dim=0) * self.has_bias, scores.mean(dim=0) * self.has_bias
+        features = (features - center) / self.penalty**0.5
         unit = 1.0 if classify else (scores - start).square().mean().sqrt().item() or 1.0
         curvature = 1.0 if classify else self._curvature(start.expand_as(scores), scores, targets)
         weight = features.new_zeros(scores.shape[1], features.shape[1], requires_grad=True)
@@ -91,7 +91,7 @@ class Head:
         solver.step(objective)
         found = {"weight": weight.detach() * unit / self.penalty**0.5}
         if self.has_bias:
-            found["bias"] = start + unit * bias.detach() - found["weight"] @ centre
+            found["bias"] = start + unit * bias.detach() - found["weight"] @ center
         return found
 
     def slopes(self, scores: Tensor, targets: Tensor) -> Tensor:

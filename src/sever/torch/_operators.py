@@ -50,8 +50,8 @@ class TensorMatrix(Gradients):
     def column_squares(self, weights: Floats) -> Floats:
         return to_numpy(sum(share @ block.square() for block, share in self._weighted(weights)))
 
-    def gram(self, weights: Floats, centre: Floats | None = None) -> Floats:
-        origin = 0 if centre is None else _like(centre, self.rows)
+    def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
+        origin = 0 if center is None else _like(center, self.rows)
         scaled = (
             (block - origin) * share.sqrt()[:, None] for block, share in self._weighted(weights)
         )

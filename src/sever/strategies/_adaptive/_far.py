@@ -6,7 +6,7 @@ Such rows have so much leverage that the model passes through them, and their re
 import numpy as np
 
 from sever._typing import Floats, Mask
-from sever.gradients import Centred, Gradients
+from sever.gradients import Centered, Gradients
 from sever.strategies._adaptive._geometry import Geometry, Suspects
 from sever.strategies._adaptive._lone import tail_cut
 from sever.strategies._adaptive._reading import Reading
@@ -25,24 +25,24 @@ def far_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Sus
     columns = np.argsort(-variances, kind="stable")[:_COLUMNS]
     few = geometry.sample[geometry.draw(np.ones(len(geometry.sample)), _ROWS)]
     values = _columns(points.take(few), columns)
-    centres = np.median(values, axis=0)
-    levels = np.array([_level(column) for column in np.abs(values - centres).T])
+    centers = np.median(values, axis=0)
+    levels = np.array([_level(column) for column in np.abs(values - centers).T])
     inflation = np.sqrt(variances[columns]) / levels
     inflated = np.argsort(-inflation, kind="stable")[:_TRIED]
     inflated = inflated[inflation[inflated] > 2]
 
     found = []
     if inflated.size:
-        distances = np.abs(_columns(points, columns[inflated]) - centres[inflated])
+        distances = np.abs(_columns(points, columns[inflated]) - centers[inflated])
         distances /= levels[inflated]
         apart = [_beyond_gap(column, kept, largest) for column in distances.T]
         found.append(_beyond_gap(np.linalg.norm(distances, axis=1), kept, largest))
         found += sorted(apart, key=lambda group: group.overlap if group else 1)
     if len(columns) > _TRIED and np.median(inflation) > 1:
         # Most columns are inflated, if only a little: some rows may be far out in all of them.
-        centre, weights = np.zeros((2, points.shape[1]))
-        centre[columns], weights[columns] = centres, levels**-2 / len(columns)
-        squares = np.maximum(Centred(points, centre).row_squares(weights), 0)
+        center, weights = np.zeros((2, points.shape[1]))
+        center[columns], weights[columns] = centers, levels**-2 / len(columns)
+        squares = np.maximum(Centered(points, center).row_squares(weights), 0)
         found.insert(0, _beyond_gap(np.sqrt(squares), kept, largest))
     return [group for group in found if group]
 

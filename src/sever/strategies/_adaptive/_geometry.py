@@ -117,12 +117,12 @@ class Geometry:
     def alike(self, groups: list[Ints]) -> list[tuple[Ints, Ints]]:
         """Return the pairs of groups that have the same class and lie in the same direction."""
         rows, codes = self.whole(self.scaled).rows, self.problem.codes
-        centres = [rows.take(group).mean(np.ones(len(group))) for group in groups]
+        centers = [rows.take(group).mean(np.ones(len(group))) for group in groups]
         return [
             (groups[i], groups[j])
             for i, j in combinations(range(len(groups)), 2)
             if codes[groups[i][0]] == codes[groups[j][0]]
-            and np.linalg.norm(centres[i] - centres[j]) < np.linalg.norm(centres[i]) / 2
+            and np.linalg.norm(centers[i] - centers[j]) < np.linalg.norm(centers[i]) / 2
         ]
 
     def draw(self, chances: Floats, count: int) -> Ints:

@@ -80,15 +80,15 @@ def _label_curve(support: Floats, labelled: Mask, max_floor: float) -> tuple[Flo
     """Return the curve's most likely parameters, and its deviance."""
     totals, edges = np.histogram(support, _BINS, (-15, 15))
     hits = np.histogram(support[labelled], edges)[0]
-    centres, misses = (edges[1:] + edges[:-1]) / 2, totals - hits
+    centers, misses = (edges[1:] + edges[:-1]) / 2, totals - hits
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         floor, ceiling, a, b = parameters
-        rise, span = expit(a * centres + b), 1 - floor - ceiling
+        rise, span = expit(a * centers + b), 1 - floor - ceiling
         chance = floor + span * rise
         by_chance = misses / (1 - chance) - hits / chance
         steepness = span * rise * (1 - rise)
-        gradient = np.array([1 - rise, -rise, steepness * centres, steepness]) @ by_chance
+        gradient = np.array([1 - rise, -rise, steepness * centers, steepness]) @ by_chance
         return -(hits @ np.log(chance) + misses @ np.log1p(-chance)), gradient
 
     bounds = [(_TINY, max_floor), (_TINY, 0.45), (0.2, 5.0), (-10.0, 10.0)]

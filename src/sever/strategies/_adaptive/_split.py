@@ -7,7 +7,7 @@ little pull from it. Its gradients then hide it.
 import numpy as np
 
 from sever._typing import Floats, Mask
-from sever.gradients import Centred, Outer, top_directions
+from sever.gradients import Centered, Outer, top_directions
 from sever.strategies._adaptive._geometry import Geometry, Suspects, View, overlap
 from sever.strategies._adaptive._reading import Reading
 
@@ -61,7 +61,7 @@ def _splits(
     # Without a limit on length, the axes would point at the few farthest rows.
     limit = np.quantile(view.lengths[rows], 0.99)
     short = Outer(1 / np.maximum(view.lengths[rows, None], limit), view.rows.take(rows))
-    points = Centred(short, short.mean(weights))
+    points = Centered(short, short.mean(weights))
     count = 2 * _DIRECTIONS if dear else _DIRECTIONS
     _, axes = top_directions(
         points, count, weights=weights, max_passes=4, random_state=geometry.rng
@@ -92,14 +92,14 @@ def _splits(
         def rule(axis: Floats = axes[:, j], cut: float = cut) -> Mask:
             whole = geometry.whole(view)
             places = whole.rows.matmat(axis[:, None])[:, 0] / np.maximum(whole.lengths, limit)
-            return (places - points.centre @ axis > cut) & (geometry.problem.codes == code)
+            return (places - points.center @ axis > cut) & (geometry.problem.codes == code)
 
         found.append(Suspects(geometry.members(rows[along[:, j] > cut], rule), "split", blurs[j]))
     return found
 
 
 def _upper_part(along: Floats, most: int) -> Mask:
-    """Two-means on each centred column, with an upper part of at most ``most`` rows."""
+    """Two-means on each centered column, with an upper part of at most ``most`` rows."""
     ranked, n = -np.sort(-along, axis=0), len(along)
     sizes = np.arange(_LEAST_ROWS, most + 1)
     between = np.cumsum(ranked, axis=0)[sizes - 1] ** 2 / (sizes * (n - sizes))[:, None]

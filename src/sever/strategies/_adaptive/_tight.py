@@ -12,7 +12,7 @@ from sever.strategies._adaptive._reading import Reading
 
 _ANCHORS = 128
 # How many times farther than a ball's own rows the next rows must be: from one of its rows, and
-# then from its centre.
+# then from its center.
 _ISOLATION_ROUGH = 1.43
 _ISOLATION = 2.0
 _PURITY = 0.75
@@ -39,7 +39,7 @@ def tight_groups(geometry: Geometry, reading: Reading, largest: float) -> list[S
         for code in classes.tolist():
 
             def rule(core: Ints = core, radius: float = radius, code: int = code) -> Mask:
-                distances = _distances(geometry.whole(view), _centres(view, [core]))[:, 0]
+                distances = _distances(geometry.whole(view), _centers(view, [core]))[:, 0]
                 return (distances <= radius) & (geometry.problem.codes == code)
 
             own = rows[geometry.codes[rows] == code]
@@ -60,14 +60,14 @@ def _chances(geometry: Geometry, forces: Floats) -> Floats:
     return np.sum([part / part.sum() for part in parts if part.sum() > 0], axis=0)
 
 
-def _centres(view: View, cores: list[Ints]) -> Floats:
+def _centers(view: View, cores: list[Ints]) -> Floats:
     rows = np.unique(np.concatenate(cores))
     shares = np.column_stack([np.isin(rows, core) / len(core) for core in cores])
     return view.rows.take(rows).rmatmat(shares)
 
 
-def _distances(view: View, centres: Floats) -> Floats:
-    squares = view.squares[:, None] - 2 * view.rows.matmat(centres) + (centres**2).sum(axis=0)
+def _distances(view: View, centers: Floats) -> Floats:
+    squares = view.squares[:, None] - 2 * view.rows.matmat(centers) + (centers**2).sum(axis=0)
     return np.sqrt(np.maximum(squares, 0))
 
 
@@ -83,7 +83,7 @@ def _balls(view: View, cores: list[Ints], most: int) -> list[Ball]:
     balls: list[Ball] = []
     for start in range(0, len(cores), step):
         block = cores[start : start + step]
-        for core, distances in zip(block, _distances(view, _centres(view, block)).T, strict=True):
+        for core, distances in zip(block, _distances(view, _centers(view, block)).T, strict=True):
             ranked = np.sort(distances)
             # Exact copies would otherwise be infinitely isolated from rows that barely differ.
             inner = np.maximum(ranked[sizes - 1], 0.03 * ranked[n // 2] + 1e-300)
