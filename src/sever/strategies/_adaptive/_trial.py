@@ -72,8 +72,10 @@ class Trial:
             promising = [v.suspects for v in verdicts if v.strength > _PROMISING]
             left_out = (self._ledger.kept & ~after.rows).sum()
             if best > 0.5 and 2 * sum(len(s.rows) for s in promising) < left_out:
-                # So much else was left out that this was no fair hearing.
-                self._acquitted[:] = [s for s in self._acquitted if s not in promising]
+                # So much else was left out that a small part of a class had no fair hearing.
+                codes, sizes = self._problem.codes, np.bincount(self._problem.codes)
+                small = [s for s in promising if 10 * len(s.rows) < sizes[codes[s.rows[0]]]]
+                self._acquitted[:] = [s for s in self._acquitted if s not in small]
             verdicts, after = self._try([self._completed(s, after) for s in promising])
         return verdicts, after
 

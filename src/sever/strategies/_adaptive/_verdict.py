@@ -117,7 +117,7 @@ class _Case:
             # that it belongs elsewhere as of an ordinary row's class.
             share = min(0.7 + self.overlap, 0.85) if self.dear else 0.85
             return max(strength, misfit / max(least, -share * float(np.median(self.after.misfits))))
-        if self.of_class > 0.1 and self._was_fitted(0.75):
+        if self.of_class > 0.1 and self._was_fitted(0.6):
             # So much of a class, and no harder to fit than the rest, is likely a kind of its own.
             return strength / 2
         return strength
