@@ -8,7 +8,13 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import sever
 from sever import SeverClassifier, SeverRegressor
-from sever.attacks import gross_error_attack, kkt_attack, label_flip_attack, ridge_attack
+from sever.attacks import (
+    gross_error_attack,
+    kkt_attack,
+    label_flip_attack,
+    ridge_attack,
+    stealth_shift_attack,
+)
 from sever.datasets import make_gaussian_classification, make_gaussian_regression
 from sever.problem import Fit, Problem
 from sever.strategies import Adaptive, SeverWarning, run
@@ -131,6 +137,14 @@ def test_units_and_row_order_change_nothing():
     np.testing.assert_array_equal(removed(X, 1e6 * y, **learner), out)
     np.testing.assert_array_equal(removed(X * np.geomspace(1e-2, 1e2, 10), y, **learner), out)
     np.testing.assert_array_equal(removed(X[order], y[order], **learner), out[order])
+
+
+def test_a_group_that_exceeds_the_cap_is_not_let_back_in():
+    X, y = regression(600, 8)
+    X, y, planted = stealth_shift_attack(X, y, 0.15, misfit=7)
+    with pytest.warns(SeverWarning, match="stopped at 13"):
+        out = removed(X, y, contamination=0.02)
+    assert out.sum() == out[planted].sum() == 13
 
 
 def test_a_cap_stops_removal_with_a_warning():

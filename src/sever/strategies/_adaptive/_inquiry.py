@@ -98,17 +98,25 @@ class Inquiry:
         """Try the doubtful groups again, now that the others are out; say whether any came back."""
         ledger, kept = self._ledger, self._ledger.kept
         doubtful = [verdict for verdict in self._convicted if verdict.strength < _CERTAIN]
-        if doubtful and not self._fits.are_dear:
-            readmitted = kept.copy()
-            readmitted[np.concatenate([verdict.rows for verdict in doubtful])] = True
-            before = self._fits.read(readmitted)
-            for verdict in doubtful:
-                if judge(verdict.suspects, before, self._reading, self._problem).strength <= 1:
-                    ledger.restore(verdict.rows)
-                    self._acquitted.append(verdict.suspects)
-            self._convicted = []
-            return self._settle("appeals", kept, before)
-        return False
+        if not doubtful or self._fits.are_dear:
+            return False
+        # Members that the cap left in would vouch for their group.
+        rest = kept.copy()
+        rest[np.concatenate([verdict.rows for verdict in self._convicted])] = False
+        after = self._reading if np.array_equal(rest, kept) else self._fits.read(rest)
+        readmitted = rest.copy()
+        readmitted[np.concatenate([verdict.rows for verdict in doubtful])] = True
+        before = self._fits.read(readmitted)
+        for verdict in doubtful:
+            if judge(verdict.suspects, before, after, self._problem).strength <= 1:
+                ledger.restore(verdict.rows)
+                self._acquitted.append(verdict.suspects)
+                self._convicted.remove(verdict)
+        ledger.reopen()
+        for verdict in self._convicted:
+            ledger.remove(verdict.rows, after.misfits, verdict.evidence)
+        self._convicted = []
+        return self._settle("appeals", kept, before)
 
     def try_rows(self) -> bool:
         """Choose the lone rows afresh, and say whether the choice changed."""

@@ -65,6 +65,10 @@ class Ledger:
         """Let these rows back in."""
         self._groups[rows] = -1
 
+    def reopen(self) -> None:
+        """Forget that the cap stopped a removal, if there is room again."""
+        self._capped &= int((~self.kept).sum()) == self._cap
+
     def groups(self, kind: str) -> list[Ints]:
         """Return the rows of each group of this kind."""
         labels = np.unique(self._groups[~self.kept])
