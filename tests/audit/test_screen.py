@@ -20,6 +20,17 @@ def test_scores_are_on_the_scale_of_the_training_rows(samples, model):
     np.testing.assert_allclose(screened.scores, np.abs(model.predict(X) - y) / 0.68, rtol=0.1)
 
 
+def test_a_target_in_large_units_does_not_hide_errors_in_another():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    Y = X[:, :2] + 0.1 * rng.normal(size=(300, 2))
+    Y[:3, 0] += 5
+    stretched = Y * [1, 1e4]
+    even, uneven = (SeverRegressor(random_state=0).fit(X, targets) for targets in (Y, stretched))
+    np.testing.assert_allclose(uneven.outlier_scores_, even.outlier_scores_)
+    np.testing.assert_array_equal(np.flatnonzero(uneven.screen(X, stretched).suspect), [0, 1, 2])
+
+
 def test_a_row_is_judged_alike_in_any_company(samples, model):
     X, y, _ = samples
     y = y + 10 * (np.arange(len(y)) > 100)

@@ -46,18 +46,21 @@ class Yardstick:
 
     Attributes
     ----------
-    unit : float
+    unit : float or tuple of float
         The noise level of a regressor's residuals, or the margin worth one unit of log-odds.
+        Several targets have a level each.
     limit : float
         The misfit above which a row is suspect. Hardly any kept training row is above it.
     """
 
-    unit: float
+    unit: float | tuple[float, ...]
     limit: float
 
     @classmethod
     def measure(cls, fit: Fit, codes: Ints, kept: Mask) -> "Yardstick":
         """Calibrate on the kept training rows."""
+        if fit.logits is None and fit.residuals is not None and fit.residuals.shape[1] > 1:
+            return cls._of_several(fit.residuals[kept])
         raw = cls(1.0, 0.0).misfits(fit, codes)[kept]
         if fit.logits is None:
             unit, least = noise_level(raw), _LEAST_RESIDUAL
@@ -65,10 +68,19 @@ class Yardstick:
             unit, least = 1 / temperature(-raw, np.ones(len(raw))), _LEAST_LOG_ODDS
         return cls(unit, max(least, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit))
 
+    @classmethod
+    def _of_several(cls, residuals: Floats) -> "Yardstick":
+        """Put the targets on one scale, so that the one with the largest unit hides no other."""
+        levels = np.array([noise_level(column) for column in np.abs(residuals).T])
+        raw = np.linalg.norm(residuals / levels, axis=1)
+        unit = noise_level(raw)
+        limit = max(_LEAST_RESIDUAL, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit)
+        return cls(tuple((unit * levels).tolist()), limit)
+
     def misfits(self, fit: Fit, codes: Ints) -> Floats:
         """Each row's residual in noise levels, or the log-odds against its label."""
         if fit.logits is not None:
             return -margins(fit.logits, codes) / self.unit
         if fit.residuals is not None:
-            return np.linalg.norm(fit.residuals, axis=1) / self.unit
+            return np.linalg.norm(fit.residuals / self.unit, axis=1)
         return np.sqrt(fit.gradients.row_squares()) / self.unit
