@@ -110,7 +110,7 @@ def _projection(
         if radius is not None:
             raise ValueError("Give radius or project, not both; project can include the ball.")
         return lambda w: np.asarray(project(w), dtype=np.float64).reshape(w.shape)
-    if radius is None:
+    if radius is None or radius == np.inf:
         return lambda w: w
     check_scalar(radius, "radius", Real, min_val=0, include_boundaries="neither")
     return lambda w: w * (radius / max(float(np.linalg.norm(w)), radius))

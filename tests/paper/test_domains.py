@@ -27,6 +27,7 @@ def gradients(w):
         ({"step_size": 0.5}, MEAN),
         ({"radius": 2}, 2 * MEAN / norm(MEAN)),
         ({"radius": 50}, MEAN),
+        ({"radius": np.inf}, MEAN),
         ({"project": lambda w: np.clip(w, 0, 2)}, np.clip(MEAN, 0, 2)),
     ],
 )
