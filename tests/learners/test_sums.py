@@ -23,6 +23,8 @@ from sever.learners._sums import SumsLearner, obstacle
 N = 240
 EVERYTHING = np.ones(N, dtype=bool)
 TIGHT = {"solver": "newton-cg", "tol": 1e-10}
+# scikit-learn 1.10 replaces C by its inverse.
+STRONG = {"alpha": 4.0} if hasattr(LogisticRegression(), "alpha") else {"C": 0.25}
 CASES = [
     (Ridge(3.0, tol=1e-9), "number"),
     (Ridge(fit_intercept=False, tol=1e-9), "number"),
@@ -31,7 +33,7 @@ CASES = [
     (LinearRegression(tol=1e-9), "number"),
     (PoissonRegressor(alpha=0.1, solver="newton-cholesky", tol=1e-10), "count"),
     (PoissonRegressor(alpha=0, fit_intercept=False, tol=1e-10), "count"),
-    (LogisticRegression(C=0.3, **TIGHT), "two"),
+    (LogisticRegression(**STRONG, **TIGHT), "two"),
     (LogisticRegression(C=np.inf, class_weight={"a": 3}, **TIGHT), "two"),
     (LogisticRegression(class_weight="balanced", **TIGHT), "three"),
     (LogisticRegression(fit_intercept=False, **TIGHT), "three"),

@@ -15,6 +15,7 @@ from sever._typing import Floats, Mask
 from sever._validation import check_weights
 from sever.gradients import Matrix
 from sever.learners._curvature import NARROW
+from sever.learners._linear import logistic_penalty
 from sever.learners._problem import EstimatorProblem
 from sever.learners._registry import describe, family_of
 from sever.learners._sums import SumsLearner, obstacle
@@ -23,6 +24,8 @@ from sever.problem import Fit, Problem
 
 # With fewer stored entries than this, the learner's own fits are as quick.
 _LARGE = 2**21
+# These see only weighted sums, so a row of weight zero is absent. "auto" is L-BFGS without L1.
+_SUMMING_SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky")
 
 
 def problem_of(training: Training, weights: Floats | None, trusted: Mask) -> Problem:
@@ -43,7 +46,8 @@ def _suits(training: Training) -> bool:
         # Otherwise the learner has a quicker way than through the Gram matrix.
         return d <= min(NARROW, n / 2) and not sp.issparse(X)
     # Wide data has many solutions without a penalty, and the learner's choice among them counts.
-    return d <= n / 2 or getattr(learner, "alpha", 0) > 0 or getattr(learner, "C", np.inf) < np.inf
+    penalty = logistic_penalty(learner) if is_classifier(learner) else learner.alpha
+    return d <= n / 2 or penalty > 0
 
 
 def _sums_of(training: Training) -> SumsLearner:
@@ -93,8 +97,7 @@ class SumsProblem(Problem):
             model = copy(self.fit(mask).model)
             validate_data(model, training.X, skip_check_array=True)
             return model
-        if not isinstance(learner, Ridge) and solver in ("lbfgs", "newton-cg", "newton-cholesky"):
-            # These solvers see only weighted sums, so a row of weight zero is absent.
+        if not isinstance(learner, Ridge) and solver in _SUMMING_SOLVERS:
             weights = self._sums.weights * mask
             model = clone(learner).fit(training.X, training.y, sample_weight=weights)
             fit = describe(model, self._sums.features, training.y, sample_weight=weights)

@@ -120,11 +120,20 @@ def _logistic(model: Any, rows: Rows) -> Fit:
         class_codes(model, rows.y),
         class_weights(model, rows, by_weight=True),
     )
-    # `penalty` is deprecated, and overrides `l1_ratio` where it is still given.
+    return _fit(model, features, head, logistic_penalty(model))
+
+
+def logistic_penalty(model: Any) -> float:
+    """The strength of a logistic regression's L2 penalty."""
+    # Up to scikit-learn 1.9, `penalty` overrides `l1_ratio` where it is given.
     share = {"l2": 1.0, "l1": 0.0, None: 0.0}.get(getattr(model, "penalty", "deprecated"))
     if share is None:
         share = 1 - np.nan_to_num(_setting(model, "l1_ratio"))
-    return _fit(model, features, head, share / _setting(model, "C"))
+    # From 1.10, `alpha` takes the place of `1 / C` unless `C` is given.
+    has_alpha = hasattr(model, "alpha") or hasattr(model, "alpha_")
+    if has_alpha and getattr(model, "C", "deprecated") == "deprecated":
+        return share * _setting(model, "alpha")
+    return share / _setting(model, "C")
 
 
 @built_in(lm.RidgeClassifier, lm.RidgeClassifierCV)

@@ -20,6 +20,7 @@ from sever.gradients import Gradients
 from sever.learners import _heads, _losses
 from sever.learners._curvature import Summarised
 from sever.learners._heads import Head
+from sever.learners._linear import logistic_penalty
 from sever.learners._newton import Newton, Objective
 from sever.learners._registry import Rows
 from sever.problem import Fit
@@ -177,7 +178,7 @@ def _logistic(model: Any, codes: np.ndarray, weights: Floats) -> Objective:
     return Objective(
         head,
         weights,
-        0.0 if getattr(model, "penalty", "l2") is None else 1 / model.C,
+        logistic_penalty(model),
         np.diff(priors) if n_classes == 2 else priors - priors.mean(),
         curvature,
     )
