@@ -28,7 +28,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 from sever._harden import Hardened, harden
 from sever._sklearn import count_rows, routing_enabled
 from sever._typing import Seed
-from sever._validation import check_trusted, check_weights, is_dask
+from sever._validation import check_no_gaps, check_trusted, check_weights, is_dask
 from sever.learners._training import Training, weight_params
 from sever.strategies import Strategy
 from sever.strategies._base import Contamination
@@ -87,6 +87,17 @@ def _learner_has(method: str) -> Callable[["_Sever"], bool]:
     return check
 
 
+def _check_numbers(X: Any) -> None:
+    try:
+        check_array(X, accept_sparse=True, input_name="X")
+    except (ValueError, TypeError) as error:
+        error.add_note(
+            "Sever's default learner takes a table of finite numbers. For text, categories, dates "
+            "or gaps, pass as `estimator` a pipeline that encodes them and ends in a learner."
+        )
+        raise
+
+
 def _checksum(y: np.ndarray) -> int:
     """Enough to tell, nearly always, the training targets from others or from a new order."""
     values = y[:: max(len(y) // 1000, 1)].ravel()
@@ -140,6 +151,8 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
 
             harden_rows, X, per_row = prepare(self._learner(), X, y, sample_weight, trusted)
             y, sample_weight, trusted = per_row
+        elif self.estimator is None:
+            _check_numbers(X)
         X, y = self._check_data(X, y)
         weights = check_weights(sample_weight, len(y))
         learner = self._checked_learner(X)
@@ -281,6 +294,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         name = type(self).__name__
         if y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        check_no_gaps(y)
         y = check_array(
             y, ensure_2d=False, dtype=None if is_classifier(self) else "numeric", input_name="y"
         )

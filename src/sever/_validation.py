@@ -12,6 +12,20 @@ def is_dask(X: Any) -> bool:
     return type(X).__module__.partition(".")[0] == "dask"
 
 
+def check_no_gaps(y: Any) -> None:
+    """Name the missing values among text labels, which scikit-learn takes for another fault."""
+    values = np.asarray(y)
+    if values.dtype != object:
+        return
+    import pandas as pd
+
+    if n_missing := np.count_nonzero(pd.isna(values)):
+        raise ValueError(
+            f"y is missing (None or NaN) in {n_missing} of its {values.size} entries. Fill them "
+            "in, or leave those rows out."
+        )
+
+
 def check_weights(sample_weight: Any, n_samples: int) -> Floats | None:
     """Return the weights as floats, one per row."""
     if sample_weight is None:

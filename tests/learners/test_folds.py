@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -13,7 +14,7 @@ from sklearn.multiclass import OneVsRestClassifier, OutputCodeClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import SVC
+from sklearn.svm import SVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sever import SeverClassifier, SeverRegressor, outlier_scores
@@ -190,3 +191,19 @@ def test_an_unknown_learner_of_raw_text_is_hardened():
     model = SeverClassifier(learner, **PAPER).fit(texts, y)
     assert model.gradient_kind_ == "fallback, out-of-fold"
     assert not model.inlier_mask_[:4].any()
+
+
+@pytest.mark.parametrize(
+    ("learner", "words"),
+    [
+        (NuSVC(), "classes of 8 and 30 rows, nu must be below 0.42, and it is 0.5"),
+        (make_pipeline(NuSVC()), "Lower nu, or use SVC"),
+        (CalibratedClassifierCV(cv=10), "fitted all 45 rows, and failed .* on 38 of them"),
+    ],
+)
+def test_a_learner_that_fails_on_fewer_rows_is_explained(learner, words):
+    X = np.random.default_rng(0).standard_normal((45, 2))
+    training = Training(learner, X, np.arange(45) < 15)
+    training.fit(np.ones(45, dtype=bool))
+    with pytest.raises(ValueError, match=words):
+        training.fit(np.arange(45) >= 7)
