@@ -240,6 +240,11 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         from sever.audit._batch import Batch
 
         check_is_fitted(self)
+        if any(map(is_dask, (X, y, source))):
+            raise TypeError(
+                "audit and screen take rows in memory. Call .compute() on them first or, for a "
+                "table too large for that, run `sever audit` on a folder of Parquet files."
+            )
         batch = Batch(X, y, source)
         self._check_target(batch.y)
         return batch

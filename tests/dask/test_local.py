@@ -219,3 +219,14 @@ def test_bad_input_is_named(make):
         model.fit(lazy, y, groups=y)
     with pytest.raises(TypeError, match="Dask array or DataFrame"):
         model.fit(dask.delayed(X), y)
+
+
+def test_an_audit_asks_for_rows_in_memory(make):
+    X, y = make("number")
+    lazy = da.from_array(X, chunks=CHUNKS)
+    model = sever(None, "number").fit(lazy, y)
+    for method in (model.audit, model.screen):
+        for table in (lazy, dd.from_dask_array(lazy)):
+            with pytest.raises(TypeError, match="take rows in memory"):
+                method(table, y)
+    assert_array_equal(model.audit(X, y).to_frame()["suspect"], ~model.inlier_mask_)
