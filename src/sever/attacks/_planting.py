@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import _safe_indexing, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from sever._sklearn import take_rows
 from sever._typing import Floats, Ints, Mask, Seed
 
 
@@ -101,7 +102,7 @@ class Planting:
     def relabel(self, rows: Ints, y_bad: NDArray[Any]) -> Poisoned:
         """Return the data with new targets on `rows` or on copies of them. X may hold anything."""
         order = self._order(rows)
-        X = _safe_indexing(self.X, np.concatenate([np.arange(len(self.y)), rows])[order])
+        X = take_rows(self.X, np.concatenate([np.arange(len(self.y)), rows])[order])
         if hasattr(X, "iloc"):
             X = X.reset_index(drop=True)
         return Poisoned(X, np.concatenate([self.y, y_bad])[order], order >= len(self.y))
