@@ -13,6 +13,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from sever.torch import _operators, _sketch
+from sever.torch._layers import evaluating
 from sever.torch._operators import TensorMatrix, TensorOuter
 
 # One more than two batches, so that the last batch is a single row.
@@ -297,3 +298,15 @@ def test_operators_agree_with_the_explicit_matrix(factored, device, monkeypatch)
         (operator.take(np.arange(0)).matmat(V), G[:0] @ V),
     ]:
         np.testing.assert_allclose(found, expected)
+
+
+def test_recurrent_layers_leave_a_chosen_precision_alone(request):
+    if not hasattr(torch.backends.cudnn, "conv"):
+        pytest.skip("this PyTorch has no fp32_precision")
+    conv = torch.backends.cudnn.conv
+    request.addfinalizer(partial(setattr, conv, "fp32_precision", conv.fp32_precision))
+    conv.fp32_precision = "ieee"
+    with evaluating(nn.LSTM(2, 2)):
+        assert not torch.backends.cudnn.enabled
+    assert torch.backends.cudnn.enabled
+    assert conv.fp32_precision == "ieee"

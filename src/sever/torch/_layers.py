@@ -53,16 +53,18 @@ def inspectable(model: nn.Module) -> nn.Module:
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch dropout off and batch norm to its running statistics, then put every mode back."""
     modes = [(module, module.training) for module in model.modules()]
-    with ExitStack() as stack:
+    use_cudnn = torch.backends.cudnn.enabled
+    try:
         if any(isinstance(module, nn.RNNBase) for module, _ in modes):
-            # cuDNN differentiates recurrent layers in training mode only.
-            stack.enter_context(torch.backends.cudnn.flags(enabled=False))
-        try:
-            model.eval()
-            yield
-        finally:
-            for module, mode in modes:
-                module.training = mode
+            # cuDNN differentiates recurrent layers in training mode only. `cudnn.flags` would
+            # raise for a user who has set an `fp32_precision`.
+            torch.backends.cudnn.enabled = False
+        model.eval()
+        yield
+    finally:
+        torch.backends.cudnn.enabled = use_cudnn
+        for module, mode in modes:
+            module.training = mode
 
 
 def call(
