@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from sever._typing import Floats, Mask
-from sever.learners._extremes import extreme_rows
+from sever.learners._extremes import extreme_rows, extreme_targets
 from sever.learners._fast import problem_of
 from sever.learners._training import Training
 from sever.strategies import Evidence, Result, Round, run
@@ -63,7 +63,7 @@ def harden(
     if extreme.any():
         result.outlier_scores[extreme] = 2 * max(found.outlier_scores.max(), 1)
         result.outlier_groups[extreme] = len(result.evidence)
-        reason = "Each has a number thousands of times further out than the rest of its column."
+        reason = "Each has a number hundreds of times further out than the rest of its column."
         result.evidence.append(Evidence("extreme", reason))
         result.history.insert(0, Round("screen", int(used.sum()), problem.n_screened))
     return result
@@ -82,8 +82,12 @@ def _screen(training: Training, trusted: Mask, contamination: Contamination) -> 
     """The extreme rows that can go without passing the cap or a class's floor."""
     classify = is_classifier(training.estimator)
     extreme = np.zeros(len(trusted), dtype=bool)
-    for table in [training.X] if classify else [training.X, training.y]:
-        if (found := extreme_rows(table)) is not None:
+    marks = [extreme_rows(training.X)]
+    if not classify:
+        shape = getattr(training.X, "shape", ())
+        marks.append(extreme_targets(np.asarray(training.y), shape[1] if len(shape) > 1 else 0))
+    for found in marks:
+        if found is not None:
             extreme |= found & ~trusted
     if classify and extreme.any():
         y = np.ravel(training.y)

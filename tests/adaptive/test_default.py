@@ -248,3 +248,11 @@ def test_the_tail_of_a_skewed_target_is_not_a_group(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(3000, 3))
     assert removed(X, np.exp(0.4 * X.sum(axis=1) + 0.4 * rng.normal(size=3000))).mean() < 0.005
+
+
+@pytest.mark.parametrize("shape", [(20, 10), (50, 40), (40, 100)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
+    X, y = regression(*shape, seed)
+    y[0] = -9999
+    assert removed(X, y, estimator=LinearRegression())[0]

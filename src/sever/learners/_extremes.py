@@ -16,6 +16,7 @@ from sever._typing import Floats, Mask
 
 # How many times further from the median than the next value a value must be.
 _GAP = 1e4
+_TARGET_GAP = 1e2
 # The share of a column's values above the gap, at most, and the fewest values below it.
 _MAX_SHARE = 0.15
 _MIN_ORDINARY = 8
@@ -40,6 +41,13 @@ def extreme_rows(X: Any) -> Mask | None:
         for column in np.flatnonzero(_may_be_absurd(block))
     ]
     return np.any(marks, axis=0) if np.any(marks) else None
+
+
+def extreme_targets(y: Floats, n_features: int) -> Mask | None:
+    """As :func:`extreme_rows`, but stricter where the rows are so few that a fit bends to any."""
+    if len(y) > max(10 * n_features, 200):
+        return extreme_rows(y)
+    return np.any([_absurd(column, gap=_TARGET_GAP) for column in y.reshape(len(y), -1).T], axis=0)
 
 
 def _numeric_blocks(X: Any) -> Iterator[np.ndarray]:
@@ -72,14 +80,14 @@ def _may_be_absurd(block: np.ndarray) -> Mask:
         return extent > _GAP / 10 * spread
 
 
-def _absurd(values: Floats, center: float | None = None) -> Mask:
+def _absurd(values: Floats, center: float | None = None, gap: float = _GAP) -> Mask:
     # NaN and infinity are left to the learner, which accepts them or says that it does not.
     finite = np.isfinite(values)
     values = values.astype(np.float64)
     distance = np.abs(values - (np.median(values[finite]) if center is None else center))
     ordered = np.sort(distance[finite & (distance > _ROUNDING)])
     start = max(len(ordered) - max(int(_MAX_SHARE * len(ordered)), 1), _MIN_ORDINARY)
-    gaps = np.flatnonzero(ordered[start:] / _GAP > ordered[start - 1 : -1])
+    gaps = np.flatnonzero(ordered[start:] / gap > ordered[start - 1 : -1])
     if not len(gaps):
         return np.zeros(len(values), dtype=bool)
     return finite & (distance >= ordered[start + gaps[0]])

@@ -93,7 +93,8 @@ def _one_column(residuals: Floats, ordinary: Mask) -> Floats:
     if residuals.shape[1] == 1:
         return residuals[:, 0]
     levels = [noise_level(np.abs(column)) for column in residuals[ordinary].T]
-    return np.abs(residuals / levels).max(axis=1)
+    scaled = residuals / levels
+    return scaled[np.arange(len(scaled)), np.abs(scaled).argmax(axis=1)]
 
 
 def _blind_unit(sizes: Floats, weights: Floats) -> float:
