@@ -182,6 +182,8 @@ def _categories(table: Table, name: str, limit: int, notes: list[str]) -> tuple[
     """Return the commonest categories in their commonest spelling, and how many there are."""
     text = _cells.trim(table.text(name))
     tally = pc.value_counts(text.filter(~_cells.is_missing(text)))
+    if not len(tally):  # PyArrow 17 can ask for gigabytes to group no strings
+        return [], 0
     counts = pa.table({"value": tally.field("values"), "n": tally.field("counts")})
     counts = counts.sort_by([("n", "descending"), ("value", "ascending")])
     keys = _cells.category_keys(counts["value"])
