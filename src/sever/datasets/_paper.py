@@ -131,7 +131,7 @@ def _attack_checksums() -> dict[EnronAttack, str]:
 def _read(name: str, sha256: str) -> dict[str, Any]:
     from scipy.io import loadmat
 
-    return loadmat(locate(name, sha256))
+    return loadmat(locate(name, sha256), spmatrix=False)
 
 
 def _read_split(name: str, sha256: str, target_type: type) -> Split:
