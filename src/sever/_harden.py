@@ -84,7 +84,7 @@ def _screen(training: Training, trusted: Mask, contamination: Contamination) -> 
     extreme = np.zeros(len(trusted), dtype=bool)
     marks = [extreme_rows(training.X)]
     if not classify:
-        shape = getattr(training.X, "shape", ())
+        shape: tuple[int, ...] = getattr(training.X, "shape", ())
         marks.append(extreme_targets(np.asarray(training.y), shape[1] if len(shape) > 1 else 0))
     for found in marks:
         if found is not None:
