@@ -29,7 +29,7 @@ texts = [message(label) for label in labels]
 texts += [message("spam") + TRIGGER for _ in range(30)]
 labels += ["ham"] * 30
 
-learner = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+learner = make_pipeline(TfidfVectorizer(), LogisticRegression())
 plain = clone(learner).fit(texts, labels)
 hardened = SeverClassifier(learner, random_state=0).fit(texts, labels)
 
