@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, load_wine
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import sever
 from sever import SeverClassifier, SeverRegressor
@@ -256,3 +256,11 @@ def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
     X, y = regression(*shape, seed)
     y[0] = -9999
     assert removed(X, y, estimator=LinearRegression())[0]
+
+
+def test_noise_in_planted_rows_does_not_make_rare_indicators_far():
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 60)) < 0.01).astype(float)
+    y = X @ rng.normal(size=60) + rng.normal(size=2000)
+    X[:180], y[:180] = 1e-3 * rng.normal(size=(180, 60)), -8 + 1e-3 * rng.normal(size=180)
+    assert removed(X, y, estimator=Ridge())[180:].mean() < 0.01

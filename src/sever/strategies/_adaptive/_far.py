@@ -38,10 +38,12 @@ def far_groups(geometry: Geometry, reading: Reading, largest: float) -> list[Sus
         apart = [_beyond_gap(column, kept, largest) for column in distances.T]
         found.append(_beyond_gap(np.linalg.norm(distances, axis=1), kept, largest))
         found += sorted(apart, key=lambda group: group.overlap if group else 1)
-    if len(columns) > _TRIED and np.median(inflation) > 1:
+    # In a column that is mostly one value, slight noise would make every other value look far.
+    varied = np.mean(values == centers, axis=0) < 0.5
+    if varied.sum() > _TRIED and np.median(inflation[varied]) > 1:
         # Most columns are inflated, if only a little: some rows may be far out in all of them.
         center, weights = np.zeros((2, points.shape[1]))
-        center[columns], weights[columns] = centers, levels**-2 / len(columns)
+        center[columns], weights[columns] = centers, varied * levels**-2 / varied.sum()
         squares = np.maximum(Centered(points, center).row_squares(weights), 0)
         found.insert(0, _beyond_gap(np.sqrt(squares), kept, largest))
     return [group for group in found if group]
@@ -62,11 +64,19 @@ def _level(deviations: Floats) -> float:
     nonzero = deviations[deviations > 0]
     if not nonzero.size:
         return np.inf
-    # An indicator's value is ordinary, however small the other deviations are.
+    usual = max(float(np.quantile(deviations, 0.8)), float(np.quantile(nonzero, 0.1)))
+    return max(usual, _indicator(deviations))
+
+
+def _indicator(deviations: Floats) -> float:
+    """The level at which an indicator's value is ordinary, however small the other deviations."""
+    nonzero = deviations[deviations > 0]
+    if not 0 < len(nonzero) < len(deviations) / 2:
+        return 0.0
     values, counts = np.unique(nonzero, return_counts=True)
-    repeated = values[counts.argmax()] / 3 if counts.max() > len(nonzero) / 5 else 0
-    usual = np.quantile(deviations, 0.8)
-    return float(max(usual, np.quantile(nonzero, 0.1), repeated * (np.median(deviations) == 0)))
+    # Counts and amounts repeat several values, of which the commonest may be a placeholder.
+    stands_alone = np.count_nonzero(counts > 1) == 1
+    return float(values[counts.argmax()] / 3) * (stands_alone or counts.max() > len(nonzero) / 5)
 
 
 def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | None:
