@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, load_iris, load_wine
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import sever
 from sever import SeverClassifier, SeverRegressor
@@ -18,6 +18,7 @@ from sever.attacks import (
 from sever.datasets import make_gaussian_classification, make_gaussian_regression
 from sever.problem import Fit, Problem
 from sever.strategies import Adaptive, SeverWarning, run
+from sever.strategies._adaptive._far import _level
 
 
 def removed(X, y, wrapper=SeverRegressor, **settings):
@@ -258,9 +259,7 @@ def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
     assert removed(X, y, estimator=LinearRegression())[0]
 
 
-def test_noise_in_planted_rows_does_not_make_rare_indicators_far():
-    rng = np.random.default_rng(0)
-    X = (rng.random((2000, 60)) < 0.01).astype(float)
-    y = X @ rng.normal(size=60) + rng.normal(size=2000)
-    X[:180], y[:180] = 1e-3 * rng.normal(size=(180, 60)), -8 + 1e-3 * rng.normal(size=180)
-    assert removed(X, y, estimator=Ridge())[180:].mean() < 0.01
+def test_noise_in_planted_rows_does_not_make_a_rare_indicator_far():
+    noise = 1e-3 * np.random.default_rng(0).random(100)
+    deviations = np.r_[np.zeros(890), noise, np.ones(10)]
+    assert deviations.max() / _level(deviations) == pytest.approx(3)
