@@ -5,7 +5,7 @@ from scipy import optimize
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, QuantileRegressor, Ridge
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from sever import GLMClassifier, GLMRegressor, SeverRegressor, outlier_scores
 from sever.attacks import gross_error_attack
@@ -31,11 +31,15 @@ def logistic_slope(f, y):
 POISSON = GLMRegressor(lambda f, y: np.exp(f) - y * f, lambda f, y: np.exp(f) - y, alpha=0.1)
 
 
-@parametrize_with_checks(
-    [
-        GLMRegressor(squared, np.subtract, tol=1e-15),
-        GLMClassifier(logistic, logistic_slope, alpha=0.01, tol=1e-15),
-    ]
+GLMS = [
+    GLMRegressor(squared, np.subtract, tol=1e-15),
+    GLMClassifier(logistic, logistic_slope, alpha=0.01, tol=1e-15),
+]
+
+
+# parametrize_with_checks would put the functions' addresses, which vary by process, in the ids.
+@pytest.mark.parametrize(
+    ("estimator", "check"), [pair for glm in GLMS for pair in estimator_checks_generator(glm)]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
