@@ -17,7 +17,7 @@ from sever.problem import Fit
 
 N_FOLDS = 4
 # A learner memorizes if seeing a row brings its loss below this share of what it would have been.
-_MEMORISED = 0.5
+_MEMORIZED = 0.5
 
 
 class Folds:
@@ -61,7 +61,7 @@ class Folds:
         assert first.losses is not None
         assert unseen is not None
         weights = self._weights[self.numbers == 0]
-        return bool(weights @ first.losses[self.numbers == 0] < _MEMORISED * (weights @ unseen))
+        return bool(weights @ first.losses[self.numbers == 0] < _MEMORIZED * (weights @ unseen))
 
     def _held_out(self, mask: Mask, number: int) -> Fit:
         train = mask & (self.numbers != number)

@@ -9,7 +9,7 @@ from sever._typing import Floats, Ints
 from sever.learners import _heads
 from sever.learners._fallback import VOTE_FLOOR
 from sever.learners._leaves import MAX_TREES, leaf_fit, tree_input
-from sever.learners._registry import Memorises, Rows, built_in
+from sever.learners._registry import Memorizes, Rows, built_in
 from sever.problem import Fit
 
 # With fewer trees, too many rows are drawn by all or nearly all of them.
@@ -22,7 +22,7 @@ def _has_bags(model: Any) -> bool:
     return bool(model.bootstrap) and len(model.estimators_) >= _MIN_TREES
 
 
-def _memorizes(model: Any) -> Memorises:
+def _memorizes(model: Any) -> Memorizes:
     return "never" if _has_bags(model) else "always"
 
 

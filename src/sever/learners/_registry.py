@@ -35,7 +35,7 @@ class Rows:
 
 Adapter: TypeAlias = Callable[[Any, Any, np.ndarray], Fit]
 RowsAdapter: TypeAlias = Callable[[Any, Rows], Fit]
-Memorises: TypeAlias = Literal["never", "sometimes", "always"]
+Memorizes: TypeAlias = Literal["never", "sometimes", "always"]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Family:
     """
 
     adapter: RowsAdapter
-    memorizes: Callable[[Any], Memorises]
+    memorizes: Callable[[Any], Memorizes]
     built_in: bool
 
 
@@ -109,7 +109,7 @@ def _check(fit: Any, name: str, n_rows: int, needs_deltas: bool) -> None:
 
 
 def built_in(
-    *classes: type | str, memorizes: Memorises | Callable[[Any], Memorises] = "never"
+    *classes: type | str, memorizes: Memorizes | Callable[[Any], Memorizes] = "never"
 ) -> Callable[[RowsAdapter], RowsAdapter]:
     """Register one of Sever's own adapters, which are also told about the training rows."""
     rule = memorizes if callable(memorizes) else lambda model: memorizes

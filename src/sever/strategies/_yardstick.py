@@ -59,23 +59,17 @@ class Yardstick:
     @classmethod
     def measure(cls, fit: Fit, codes: Ints, kept: Mask) -> "Yardstick":
         """Calibrate on the kept training rows."""
+        levels: tuple[float, ...] = ()
         if fit.logits is None and fit.residuals is not None and fit.residuals.shape[1] > 1:
-            return cls._of_several(fit.residuals[kept])
-        raw = cls(1.0, 0.0).misfits(fit, codes)[kept]
+            # On one scale, the target with the largest unit hides no other.
+            levels = tuple(noise_level(column) for column in np.abs(fit.residuals[kept]).T)
+        raw = cls(levels or 1.0, 0.0).misfits(fit, codes)[kept]
         if fit.logits is None:
             unit, least = noise_level(raw), _LEAST_RESIDUAL
         else:
             unit, least = 1 / temperature(-raw, np.ones(len(raw))), _LEAST_LOG_ODDS
-        return cls(unit, max(least, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit))
-
-    @classmethod
-    def _of_several(cls, residuals: Floats) -> "Yardstick":
-        """Put the targets on one scale, so that the one with the largest unit hides no other."""
-        levels = np.array([noise_level(column) for column in np.abs(residuals).T])
-        raw = np.linalg.norm(residuals / levels, axis=1)
-        unit = noise_level(raw)
-        limit = max(_LEAST_RESIDUAL, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit)
-        return cls(tuple((unit * levels).tolist()), limit)
+        limit = max(least, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit)
+        return cls(tuple(unit * level for level in levels) or unit, limit)
 
     def misfits(self, fit: Fit, codes: Ints) -> Floats:
         """Each row's residual in noise levels, or the log-odds against its label."""

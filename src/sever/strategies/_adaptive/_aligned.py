@@ -139,9 +139,10 @@ class _ClassRows:
             if classifies and not by_position:
                 # Otherwise all the hard rows of a class would pass for a group.
                 blur = max(blur, overlap(places[:, j], inside[:, j]) - _SLACK)
-            place = self._view, self._limit, self._code
-            rule = forces, directions[:, j], cuts[j]
-            bundles.append(_Bundle(*place, *rule, self._rows[inside[:, j]], blur))
+            direction, rows = directions[:, j], self._rows[inside[:, j]]
+            bundles.append(
+                _Bundle(self._view, self._limit, self._code, forces, direction, cuts[j], rows, blur)
+            )
         return bundles, inside[:, distinct]
 
     def _shares(self, chosen: Mask) -> Floats:

@@ -65,18 +65,14 @@ def _level(deviations: Floats) -> float:
     if not nonzero.size:
         return np.inf
     usual = max(float(np.quantile(deviations, 0.8)), float(np.quantile(nonzero, 0.1)))
-    return max(usual, _indicator(deviations))
-
-
-def _indicator(deviations: Floats) -> float:
-    """The level at which an indicator's value is ordinary, however small the other deviations."""
-    nonzero = deviations[deviations > 0]
-    if not 0 < len(nonzero) < len(deviations) / 2:
-        return 0.0
+    if len(nonzero) >= len(deviations) / 2:
+        return usual
+    # An indicator's value is ordinary, however small the other deviations are.
     values, counts = np.unique(nonzero, return_counts=True)
     # Counts and amounts repeat several values, of which the commonest may be a placeholder.
     stands_alone = np.count_nonzero(counts > 1) == 1
-    return float(values[counts.argmax()] / 3) * (stands_alone or counts.max() > len(nonzero) / 5)
+    is_indicator = stands_alone or counts.max() > len(nonzero) / 5
+    return max(usual, float(values[counts.argmax()] / 3)) if is_indicator else usual
 
 
 def _beyond_gap(distances: Floats, kept: Mask, largest: float) -> Suspects | None:

@@ -1,6 +1,7 @@
 """How badly one fit matches each row, free of the target's units and the learner's scale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -49,7 +50,7 @@ class Reading:
         """Whether the loss is a classifier's, be that stated or only plain from the gradients."""
         return self.blind.saturate if self.blind else self.classifies
 
-    @property
+    @cached_property
     def misfits(self) -> Floats:
         """The log-odds against each row's label, or its residual in standard deviations."""
         return (self.errors if self.classifies else np.abs(self.errors)) / self.unit

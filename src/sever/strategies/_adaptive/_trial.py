@@ -122,8 +122,8 @@ class Trial:
             inside &= after.rows
         inside[rows] = True
         peers = np.flatnonzero(self._ledger.kept & (codes == codes[rows[0]]))
-        blur = max(overlap(shifts[peers], inside[peers], 0), suspects.overlap)
-        if self._fits.are_dear:
-            # Such learners are flexible, and all their errors shift at any refit.
-            blur = suspects.overlap
+        blur = suspects.overlap
+        # Learners whose fits are dear are flexible, and all their errors shift at any refit.
+        if not self._fits.are_dear:
+            blur = max(overlap(shifts[peers], inside[peers], 0), blur)
         return Suspects(peers[inside[peers]], suspects.shape, blur)

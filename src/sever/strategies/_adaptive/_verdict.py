@@ -78,9 +78,10 @@ class _Case:
         self.dear = problem.max_fits is not None
         weights, peers = problem.weights[self.rows], problem.codes == problem.codes[self.rows[0]]
         self.misfit = float(np.median(after.misfits[self.rows]))
-        self.damage = float(np.average(damages(before, after)[self.rows], weights=weights))
         if before.blind and after.blind and after.saturates:
             self.damage = before.blind.damage(self.rows, after.blind)
+        else:
+            self.damage = float(np.average(damages(before, after)[self.rows], weights=weights))
         self.of_all = float(weights.sum() / problem.weights.sum())
         self.other_errors = int(np.sum(peers & after.rows & (after.misfits > 0)))
         self.of_class = float(weights.sum() / problem.weights[peers].sum())
