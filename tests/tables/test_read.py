@@ -28,7 +28,7 @@ SPELLINGS = {
     "cp1252": CLEAN.encode("cp1252"),
     "utf-16": CLEAN.encode("utf-16"),
     "bom": CLEAN.encode("utf-8-sig"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Sales, by city\n\n" + CLEAN,
     "wide title": "Sales, by city, 2024\n\n" + CLEAN,
     "padded title": "Sales;;\n;;\n" + SEMICOLONS,
@@ -132,7 +132,7 @@ def test_standard_input(monkeypatch):
         (b"PK\x03\x04 and no more", {}, "not a readable Excel"),
         ("1," * 30_000 + "1", {}, "30,001 columns"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: value[:20] if isinstance(value, str) else type(value).__name__,
 )
 def test_errors_name_the_cause(read, content, options, message):
     with pytest.raises(TableError, match=message):
