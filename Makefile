@@ -18,6 +18,7 @@ lint: $(VENV)/.dev
 
 docs: $(VENV)/.dev
 	$(VENV)/bin/python tools/api_page.py
+	$(VENV)/bin/python tools/pin_api.py
 
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)

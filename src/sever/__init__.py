@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sever._ball import minimize_in_ball
-    from sever._descent import robust_gradient_descent
-    from sever._estimators import SeverClassifier, SeverRegressor
-    from sever._glm import GLMClassifier, GLMRegressor
-    from sever._minimize import minimize
-    from sever._outlier_scores import outlier_scores
-    from sever._robust_mean import robust_mean
+    from sever.algorithms import (
+        GLMClassifier,
+        GLMRegressor,
+        minimize,
+        minimize_in_ball,
+        robust_gradient_descent,
+        robust_mean,
+    )
+    from sever.estimators import SeverClassifier, SeverRegressor, outlier_scores
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GLMClassifier",
@@ -28,15 +30,15 @@ __all__ = [
 
 # Names load on first use, so that `sever --help` does not wait for scikit-learn.
 _HOMES = {
-    "GLMClassifier": "_glm",
-    "GLMRegressor": "_glm",
-    "SeverClassifier": "_estimators",
-    "SeverRegressor": "_estimators",
-    "minimize": "_minimize",
-    "minimize_in_ball": "_ball",
-    "outlier_scores": "_outlier_scores",
-    "robust_gradient_descent": "_descent",
-    "robust_mean": "_robust_mean",
+    "GLMClassifier": "algorithms",
+    "GLMRegressor": "algorithms",
+    "SeverClassifier": "estimators",
+    "SeverRegressor": "estimators",
+    "minimize": "algorithms",
+    "minimize_in_ball": "algorithms",
+    "outlier_scores": "estimators",
+    "robust_gradient_descent": "algorithms",
+    "robust_mean": "algorithms",
 }
 _SUBMODULES = (
     "attacks",

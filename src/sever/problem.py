@@ -6,12 +6,14 @@ nothing of the learner.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
+from sever.clues import SourceColumn
 from sever.gradients import Gradients, Matrix, Outer, Stack
 
 __all__ = ["Fit", "Problem"]
@@ -116,9 +118,12 @@ class Problem(ABC):
         Each row's position in ``classes``; all zero without classes.
     n_screened : int
         Rows that the face removed before it built this problem. They count towards a cap.
+    sources : sequence of SourceColumn
+        Where the rows came from, if the face was told.
     """
 
     n_screened = 0
+    sources: Sequence[SourceColumn] = ()
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.gradients import Centered, Gradients, top_directions
 from sever.problem import Fit, Problem
 

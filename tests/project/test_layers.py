@@ -11,24 +11,26 @@ import sever
 
 ROOT = Path(sever.__file__).parent
 LAYERS = [
-    "_typing _words _files _sklearn __version__",
-    "_validation gradients",
+    "_common __version__",
+    "gradients clues",
     "problem",
-    "scores",
+    "scores columns",
+    "solvers",
     "strategies learners",
     "audit",
-    "_harden _minimize _glm _robust_mean",
-    "dask torch _ball _descent",
-    "_estimators",
-    "_outlier_scores",
+    "algorithms estimators",
+    "dask torch pretrained",
     "attacks datasets",
-    "report tables experiments",
+    "tables",
+    "model_file",
+    "report experiments",
+    "workflow",
     "cli",
-    "__init__ __main__",
+    "__init__ __main__ _estimators _glm",
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 # An audit draws itself on request, and imports the report only then.
-UPWARD = {("audit", "report")}
+UPWARD = {("audit", "report"), ("estimators", "dask")}
 
 
 def imported_parts(path):

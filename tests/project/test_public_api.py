@@ -5,35 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from sever.cli import app
-
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(scope="module")
-def api_page():
+def tool(name):
     pytest.importorskip("torch")
-    return runpy.run_path(str(HERE.parents[1] / "tools" / "api_page.py"))
+    return runpy.run_path(str(HERE.parents[1] / "tools" / name))
 
 
-def pinned(name):
-    return (HERE / name).read_text(encoding="utf-8").splitlines()
+@pytest.mark.parametrize("kind", ["names", "flags"])
+def test_the_public_surface_is_pinned(kind):
+    pinned = (HERE / f"public_{kind}.txt").read_text(encoding="utf-8").splitlines()
+    assert tool("pin_api.py")[kind]() == pinned, "Run `make docs`, and review the difference."
 
 
-def test_names_and_signatures(api_page):
-    found = [name + api_page["signature"](value) for name, value in api_page["public"]()]
-    assert found == pinned("public_names.txt")
-
-
-def test_commands_and_flags():
-    found = [
-        f"sever {command} {' '.join(argument.names)}"
-        for command in sorted(name for name in app if not name.startswith("-"))
-        for argument in app[command].assemble_argument_collection()
-        if argument.show
-    ]
-    assert found == pinned("public_flags.txt")
-
-
-def test_the_api_page_is_current(api_page):
-    assert api_page["PAGE"].read_text(encoding="utf-8") == api_page["render"](), "Run `make docs`."
+def test_the_api_page_is_current():
+    page = tool("api_page.py")
+    assert page["PAGE"].read_text(encoding="utf-8") == page["render"](), "Run `make docs`."

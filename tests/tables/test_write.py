@@ -8,7 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from sever._files import atomic_write, check_outputs
+from sever._common.files import atomic_write, check_outputs
 from sever.tables import TableError, apply_schema, infer_schema, read_table, write_clean, write_csv
 
 

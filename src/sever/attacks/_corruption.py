@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from sever._typing import Floats, Ints, Seed
+from sever._common.types import Floats, Ints, Seed
 from sever.attacks._planting import (
     Planting,
     Poisoned,

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from sklearn.metrics.pairwise import euclidean_distances
 
-from sever._typing import Floats
+from sever._common.types import Floats
 
 # The pair (a, b) stands for the points with a.x <= b.
 HalfSpace = tuple[Floats, float]

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from sever._sklearn import take_rows
-from sever._typing import Floats, Ints, Mask, Seed
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Floats, Ints, Mask, Seed
 
 
 class Poisoned(NamedTuple):

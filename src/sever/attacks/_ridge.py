@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sever._typing import Seed
+from sever._common.types import Seed
 from sever.attacks._planting import Planting, Poisoned, check_positive, column_deviations
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from sever._typing import Seed
+from sever._common.types import Seed
 from sever.attacks._corruption import clean_logits
 from sever.attacks._planting import Planting, Poisoned, check_positive
 

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 from sklearn.utils import check_X_y
 
-from sever._typing import Floats, Seed
+from sever._common.types import Floats, Seed
 from sever.attacks._feasible import FeasibleSet, HalfSpace
 from sever.attacks._planting import Planting, Poisoned, check_positive, class_index
 

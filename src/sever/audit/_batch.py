@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.utils import indexable
 
-from sever._sklearn import count_rows, take_rows
-from sever._typing import Floats, Ints
+from sever._common.sklearn_private import count_rows, take_rows
+from sever._common.types import Floats, Ints
 from sever.learners import describe
 from sever.learners._heads import class_codes
 from sever.learners._training import Training, unwrap

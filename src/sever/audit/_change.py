@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sever._sklearn import take_rows
-from sever._typing import Floats
-from sever._words import plain, quoted
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Floats
+from sever._common.words import plain, quoted
 from sever.audit._result import Change, Effect, Trait
 from sever.audit._sample import Column, Edit, Sample, Word
 from sever.audit._target import Target

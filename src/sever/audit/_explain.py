@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sever._sklearn import take_rows
-from sever._typing import Floats, Ints, Mask
-from sever._words import number, plain, quoted
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import number, plain, quoted
 from sever.audit import _verdict
 from sever.audit._batch import Batch, describe_rows
 from sever.audit._change import measure_change

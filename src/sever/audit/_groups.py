@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from sever._typing import Floats, Ints
-from sever._words import date, listed, plain
+from sever._common.types import Floats, Ints
+from sever._common.words import date, listed, plain
 from sever.audit._batch import Batch
 from sever.audit._result import Group
 from sever.audit._sample import Column, Sample

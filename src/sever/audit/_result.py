@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sever._files import PathLike, atomic_write
-from sever._typing import Floats, Ints, Mask
-from sever._words import count, listed, percent, plain, quoted
+from sever._common.files import PathLike, atomic_write
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import count, listed, percent, plain, quoted
 
 _TITLES = {
     "group": ("stands apart", "act together"),

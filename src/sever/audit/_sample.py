@@ -10,8 +10,8 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer
 
-from sever import _words
-from sever._typing import Floats, Ints, Mask
+from sever._common import words as _words
+from sever._common.types import Floats, Ints, Mask
 from sever.audit._batch import Batch
 from sever.gradients import Matrix
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sever._typing import Ints, Mask
-from sever._words import count, listed, number, plain, quoted
+from sever._common.types import Ints, Mask
+from sever._common.words import count, listed, number, plain, quoted
 from sever.audit._batch import Batch
 
 # The share of a group that must point one way for the group to be said to.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from sever._typing import Floats, Mask
-from sever._words import plain, quoted
+from sever._common.types import Floats, Mask
+from sever._common.words import plain, quoted
 from sever.audit._result import Trait
 from sever.audit._sample import Column
 

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import bdtrc
 from sklearn.preprocessing import scale
 
-from sever._typing import Floats, Mask
-from sever._words import count, listed, number, percent, plain, quoted
+from sever._common.types import Floats, Mask
+from sever._common.words import count, listed, number, percent, plain, quoted
 from sever.audit._result import Change, Tally
 from sever.audit._sample import Sample
 from sever.audit._target import Target

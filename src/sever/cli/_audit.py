@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from sever._files import check_outputs
+from sever._common.files import check_outputs
 from sever.cli._options import Cluster, Data, Learning, Reading, Roles, files_in, share
 
 TOO_MANY_SUSPECTS = 1

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sever._files import check_outputs
+from sever._common.files import check_outputs
 from sever.cli._options import Cluster, ColumnName, Data, Learning, Reading, Roles
 
 _NOT_CSV = (".gz", ".json", ".npz", ".parquet", ".tsv", ".xls", ".xlsx")
@@ -31,7 +31,7 @@ def fit(
     """
     check_outputs([model], [data])
 
-    from sever._words import count
+    from sever._common.words import count
     from sever.cli._job import opened
     from sever.cli._terminal import Terminal
     from sever.tables import save_model

@@ -21,13 +21,13 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sever._estimators import SeverClassifier, SeverRegressor
-from sever._typing import Floats, Ints, Mask
-from sever._words import count
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import count
 from sever.audit._batch import Batch
 from sever.cli._job import Job, beside, interpret
 from sever.cli._options import Cluster, Learning, Roles
 from sever.cli._terminal import Terminal
+from sever.estimators import SeverClassifier, SeverRegressor
 from sever.strategies._yardstick import Yardstick
 from sever.tables import Model, Schema, apply_schema
 from sever.tables._folder import Folder

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sever._estimators import SeverClassifier, SeverRegressor
-from sever._typing import Ints, Mask
-from sever._words import count
+from sever._common.types import Ints, Mask
+from sever._common.words import count
 from sever.audit import Audit
 from sever.audit._batch import Batch
 from sever.audit._explain import audit_training, screen_batch
 from sever.cli._options import Cluster, Learning, Reading, Roles, share
 from sever.cli._terminal import Terminal
+from sever.estimators import SeverClassifier, SeverRegressor
 from sever.tables import (
     Dataset,
     Model,

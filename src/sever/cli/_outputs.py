@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sever._files import atomic_write
-from sever._typing import Mask
+from sever._common.files import atomic_write
+from sever._common.types import Mask
 from sever.audit import Audit
 from sever.cli._job import Job, beside
 from sever.report import Origin, audit_page

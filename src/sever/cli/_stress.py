@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sever._files import atomic_write, check_outputs
+from sever._common.files import atomic_write, check_outputs
 from sever.cli._options import Data, Learning, Reading, Roles, files_in
 
 

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from sever._words import listed, plain
+from sever._common.words import listed, plain
 from sever.audit import Audit
 from sever.audit._result import upper_tail_advice
 

@@ -14,9 +14,9 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from sever import attacks
-from sever._sklearn import take_rows
-from sever._typing import Ints, Mask
-from sever._words import count, number, plain
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Ints, Mask
+from sever._common.words import count, number, plain
 from sever.cli._job import Job
 from sever.cli._options import Learning
 from sever.cli._terminal import Terminal

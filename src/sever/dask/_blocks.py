@@ -15,7 +15,7 @@ import dask
 import numpy as np
 import scipy.sparse as sp
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients import Gradients, Matrix
 
 # A subset of up to this many entries is gathered on one worker, where a product is a single task.

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from sever._sklearn import count_rows, take_rows
-from sever._typing import Floats, Mask
+from sever._common.sklearn_private import count_rows, take_rows
+from sever._common.types import Floats, Mask
 from sever.dask._blocks import Blocks, Piece, Reading, as_numbers, compute, fingerprint
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sever._harden import Hardened, harden
-from sever._typing import Floats, Ints, Mask
-from sever._validation import check_weights
+from sever._common.types import Floats, Ints, Mask
+from sever._common.validation import check_weights
 from sever.dask._collections import Table, read
 from sever.dask._problem import TableProblem, TableTraining, split
+from sever.estimators import Hardened, harden
 from sever.learners._extremes import _SAMPLE, _may_be_absurd, extreme_rows
 from sever.learners._training import Training
 from sever.strategies._base import Contamination
@@ -27,7 +27,7 @@ def prepare(learner: Any, X: Any, *per_row: Any) -> tuple[Callable[..., Hardened
     Returns
     -------
     harden : callable
-        Takes the place of :func:`~sever._harden.harden`, and works on the real rows.
+        Takes the place of :func:`~sever.estimators.harden`, and works on the real rows.
     outline : array, sparse matrix or DataFrame
         Takes the place of ``X``.
     per_row : list

@@ -10,8 +10,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sever._sklearn import routing_enabled, take_params
-from sever._typing import Floats, Ints, Mask
+from sever._common.sklearn_private import routing_enabled, take_params
+from sever._common.types import Floats, Ints, Mask
 from sever.dask._collections import Table
 from sever.learners._scaling import Rescaler, Units, scalers_in
 from sever.learners._sums import SumsLearner, obstacle

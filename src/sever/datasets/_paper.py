@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sever._typing import Ints
+from sever._common.types import Ints
 from sever.datasets._download import locate
 from sever.datasets._split import Split
 

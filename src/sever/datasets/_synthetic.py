@@ -5,7 +5,7 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_scalar
 
-from sever._typing import Seed
+from sever._common.types import Seed
 from sever.datasets._split import Split
 
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sever import scores
-from sever._estimators import SeverClassifier, SeverRegressor
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
+from sever.estimators import SeverClassifier, SeverRegressor
 from sever.experiments._cases import PENALTIES, Case, clean_data, training_data
 from sever.experiments._problems import RidgeProblem, SvmProblem, linear_svm
 from sever.gradients import Centered, Matrix, top_directions

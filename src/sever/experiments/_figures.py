@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sever._files import atomic_write
+from sever._common.files import atomic_write
 from sever.experiments._cases import Case, Experiment
 from sever.experiments._defences import Trial
 

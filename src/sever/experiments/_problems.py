@@ -9,8 +9,8 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from sever._glm import GLMClassifier
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
+from sever.algorithms import GLMClassifier
 from sever.gradients import Matrix
 from sever.problem import Fit, Problem
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from sever._files import PathLike, atomic_write
+from sever._common.files import PathLike, atomic_write
 from sever.experiments._cases import PENALTIES, Experiment, clean_data, list_cases
 from sever.experiments._figures import write_figures
 from sever.experiments._run import run_cases

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from joblib import Parallel, delayed
 
-from sever._files import atomic_write
+from sever._common.files import atomic_write
 from sever.experiments._cases import Case
 from sever.experiments._defences import Trial, list_defences
 

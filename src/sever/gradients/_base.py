@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 
 
 class Gradients(ABC):

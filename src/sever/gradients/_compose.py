@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients._base import Gradients
 
 

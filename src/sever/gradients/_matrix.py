@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients._base import Gradients
 
 # Work that needs a temporary does it a block at a time, so that no copy of the array is made.

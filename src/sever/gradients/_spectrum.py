@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sever._typing import Floats, Seed
+from sever._common.types import Floats, Seed
 from sever.gradients._base import Gradients
 
 

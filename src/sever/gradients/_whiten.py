@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients._base import Gradients
 from sever.gradients._compose import Centered
 from sever.gradients._spectrum import top_directions

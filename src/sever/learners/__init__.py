@@ -1,6 +1,6 @@
 """How each family of models yields gradients, and how to add another."""
 
-from sever.learners import (  # noqa: F401  (each registers its learners)
+from sever.learners import (
     _boosting,
     _fallback,
     _forest,

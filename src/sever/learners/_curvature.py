@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients import Centered, Gradients
 
 # Up to this many columns the Hessian is formed; wider data gets its diagonal.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.gradients import Centered, Matrix
 
 # A column with more distinct values than this is read as text.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 
 # How many times further from the median than the next value a value must be.
 _GAP = 1e4

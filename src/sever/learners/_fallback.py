@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.learners import _heads
 from sever.learners._encode import encode
 from sever.learners._registry import Rows, built_in

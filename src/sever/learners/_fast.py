@@ -11,8 +11,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.utils.validation import check_array, validate_data
 
-from sever._typing import Floats, Mask
-from sever._validation import check_weights
+from sever._common.types import Floats, Mask
+from sever._common.validation import check_weights
 from sever.gradients import Matrix
 from sever.learners._curvature import NARROW
 from sever.learners._linear import logistic_penalty

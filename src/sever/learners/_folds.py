@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sever._sklearn import take_rows
-from sever._typing import Floats, Ints, Mask
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Floats, Ints, Mask
 from sever.learners._encode import encode, sort_keys
 from sever.learners._registry import Rows, family_of
 from sever.learners._training import Training

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.learners import _heads
 from sever.learners._fallback import VOTE_FLOOR
 from sever.learners._leaves import MAX_TREES, leaf_fit, tree_input

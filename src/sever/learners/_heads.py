@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils.class_weight import compute_class_weight
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.learners import _losses
 from sever.learners._registry import Rows
 from sever.problem import Fit

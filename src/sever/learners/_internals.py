@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sever._typing import Ints
+from sever._common.types import Ints
 
 
 def svm_gamma(model: Any) -> float:

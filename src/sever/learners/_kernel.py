@@ -17,8 +17,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import check_array, gen_batches
 
-from sever._sklearn import take_rows
-from sever._typing import Floats, Ints
+from sever._common.sklearn_private import take_rows
+from sever._common.types import Floats, Ints
 from sever.gradients import Matrix
 from sever.learners import _heads, _losses
 from sever.learners._encode import sort_keys

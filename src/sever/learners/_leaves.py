@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from sever._typing import Ints
+from sever._common.types import Ints
 from sever.learners._heads import Head
 from sever.problem import Fit
 

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn import linear_model as lm
 from sklearn.svm import LinearSVC, LinearSVR
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients import Gradients, Matrix
 from sever.learners import _heads, _losses
 from sever.learners._heads import Head, as_logits, class_codes, class_weights

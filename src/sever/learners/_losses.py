@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit, xlogy
 
-from sever._typing import Floats
+from sever._common.types import Floats
 
 Terms: TypeAlias = tuple[Floats, Floats]
 Loss: TypeAlias = Callable[[Floats, Floats], Terms]

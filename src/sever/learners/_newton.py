@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.gradients import Gradients
 from sever.learners._curvature import Curvature
 from sever.learners._heads import Head

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Matrix
 from sever.gradients._matrix import occupied
 from sever.learners._folds import Folds

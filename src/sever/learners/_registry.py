@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.problem import Fit
 
 

@@ -16,7 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
 from sever.learners._curvature import Curvature
 

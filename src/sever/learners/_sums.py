@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
 from sever.learners import _heads, _losses
 from sever.learners._curvature import Summarised

@@ -20,8 +20,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import NuSVC
 from sklearn.utils.metadata_routing import process_routing
 
-from sever._sklearn import routing_enabled, take_params, take_rows
-from sever._typing import Floats, Ints, Mask
+from sever._common.sklearn_private import routing_enabled, take_params, take_rows
+from sever._common.types import Floats, Ints, Mask
 from sever.learners._scaling import scalers_in
 
 

@@ -13,8 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from sever._typing import Ints, Mask
-from sever._words import number
+from sever._common.types import Ints, Mask
+from sever._common.words import number
 from sever.audit import Audit
 from sever.audit._result import Geometry
 

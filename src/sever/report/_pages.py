@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sever import __version__, _words
-from sever._typing import Ints
+from sever import __version__
+from sever._common import words as _words
+from sever._common.types import Ints
 from sever.audit import Audit
 from sever.audit._result import upper_tail_advice
 from sever.report import _figures

@@ -1,15 +1,30 @@
 """Strategies decide which rows go. They see a :class:`~sever.problem.Problem` and nothing else."""
 
+from sever.clues import Mark
 from sever.strategies._adaptive import Adaptive
-from sever.strategies._base import Evidence, Result, Round, SeverWarning, Strategy
+from sever.strategies._base import (
+    Contamination,
+    Evidence,
+    Progress,
+    Result,
+    Round,
+    SeverWarning,
+    Strategy,
+    class_floor,
+    highest,
+    removal_cap,
+)
+from sever.strategies._filter import MeanProblem, quick_spectral
 from sever.strategies._paper import PaperFilter
 from sever.strategies._randomized import RandomizedFilter
 from sever.strategies._ransac import Ransac
-from sever.strategies._run import run
+from sever.strategies._run import resolve, run
+from sever.strategies._yardstick import Yardstick
 
 __all__ = [
     "Adaptive",
     "Evidence",
+    "Mark",
     "PaperFilter",
     "RandomizedFilter",
     "Ransac",

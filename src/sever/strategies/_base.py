@@ -9,7 +9,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
+from sever.clues import Mark
 from sever.problem import Problem
 from sever.strategies._yardstick import Yardstick
 
@@ -42,22 +43,27 @@ class Round:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Why one group of rows was removed.
+    """Why one group of rows was removed, or is for review.
 
     Attributes
     ----------
     kind : str
         ``"group"`` for rows that act together, ``"lone"`` for rows that are each implausible,
-        ``"extreme"`` for values too large to fit, or ``"quota"`` for a filter's top scores.
+        ``"source"`` for rows of a source that stands out, ``"slice"`` for rows that share a phrase,
+        a value or a stretch of the table, ``"extreme"`` for values too large to fit, ``"excluded"``
+        for rows that the caller ruled out, or ``"quota"`` for a filter's top scores.
     reason : str
         One sentence for people.
     figures : mapping of str to float
         The measurements behind it.
+    marks : tuple of Mark
+        For a source or a slice, what all its rows have.
     """
 
     kind: str
     reason: str
     figures: Mapping[str, float] = field(default_factory=dict)
+    marks: tuple[Mark, ...] = ()
 
 
 @dataclass(eq=False)
@@ -78,6 +84,9 @@ class Result:
         Why the strategy stopped: ``"converged"``, ``"max_rounds"`` or ``"cap"``.
     model : object
         Fitted on exactly the kept rows. A strategy leaves this to its caller.
+    review_groups : ndarray of int
+        For each kept row that deserves a look, its position in ``review_evidence``; otherwise -1.
+    review_evidence : list of Evidence
     """
 
     inlier_mask: Mask
@@ -88,6 +97,17 @@ class Result:
     termination_condition: str
     model: Any = None
     _yardstick: Yardstick | None = field(default=None, repr=False)
+    review_groups: Ints = field(default_factory=lambda: np.zeros(0, int), repr=False, kw_only=True)
+    review_evidence: list[Evidence] = field(default_factory=list, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not len(self.review_groups):
+            self.review_groups = np.full(len(self.inlier_mask), -1)
+
+    @property
+    def review_mask(self) -> Mask:
+        """True for each kept row that deserves a look."""
+        return self.review_groups >= 0
 
 
 Progress: TypeAlias = Callable[[Round], None]

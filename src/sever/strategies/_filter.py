@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sever import scores as scoring
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Centered, Gradients
 from sever.problem import Fit, Problem
 from sever.strategies._base import (

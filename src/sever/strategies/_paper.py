@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 from sklearn.utils import check_scalar
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.gradients import Centered, Gradients
 from sever.problem import Fit, Problem
 from sever.scores import Score

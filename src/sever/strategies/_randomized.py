@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_scalar
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.problem import Problem
 from sever.strategies._base import Contamination, Progress, Result, SeverWarning
 from sever.strategies._filter import Filter

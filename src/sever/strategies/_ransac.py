@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from sever import scores as scoring
-from sever._typing import Mask
+from sever._common.types import Mask
 from sever.problem import Fit, Problem
 from sever.strategies._base import Contamination, Evidence, Progress, Result, Round, Strategy
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from sever._typing import Seed
+from sever._common.types import Seed
 from sever.problem import Problem
 from sever.strategies._adaptive import Adaptive
 from sever.strategies._base import Contamination, Result, Round, Strategy
 from sever.strategies._paper import PaperFilter
+from sever.strategies._strict import remove_doubts
 from sever.strategies._yardstick import Yardstick
 
 _NAMED: dict[str, type[Strategy]] = {"adaptive": Adaptive, "paper": PaperFilter}
@@ -38,6 +39,7 @@ def run(
     *,
     contamination: Contamination = "auto",
     strategy: str | Strategy = "adaptive",
+    strict: bool = False,
     random_state: Seed = None,
     verbose: bool = False,
 ) -> Result:
@@ -46,7 +48,7 @@ def run(
     Parameters
     ----------
     problem : Problem
-    contamination, strategy, random_state, verbose
+    contamination, strategy, strict, random_state, verbose
         As for :class:`sever.SeverRegressor`.
 
     Returns
@@ -64,6 +66,9 @@ def run(
 
     rng = np.random.default_rng(random_state)
     result = resolve(strategy, contamination).select(problem, contamination, rng, progress)
+    if strict and result.review_mask.any():
+        result.history.append(remove_doubts(result, problem, contamination))
+        progress(result.history[-1])
     kept = result.inlier_mask
     result.model = problem.model(kept)
     result._yardstick = Yardstick.measure(problem.recent(kept), problem.codes, kept)

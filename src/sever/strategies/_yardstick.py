@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.problem import Fit
 
 # The least misfit that makes a new row suspect: noise levels, and log-odds against its label.
@@ -51,10 +51,13 @@ class Yardstick:
         Several targets have a level each.
     limit : float
         The misfit above which a row is suspect. Hardly any kept training row is above it.
+    review_limit : float, optional
+        A lower misfit, above which a row is for review.
     """
 
     unit: float | tuple[float, ...]
     limit: float
+    review_limit: float | None = None
 
     @classmethod
     def measure(cls, fit: Fit, codes: Ints, kept: Mask) -> "Yardstick":

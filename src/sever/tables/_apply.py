@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from sever._typing import Floats, Ints, Mask
-from sever._words import count
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import count
 from sever.tables import _cells, _dates
 from sever.tables._errors import TableError, on_lines, quote, some
 from sever.tables._schema import ABSENT, OTHER, Column, Schema, Target, class_name

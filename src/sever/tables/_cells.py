@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.tables._errors import TableError, quote
 from sever.tables._table import Table
 

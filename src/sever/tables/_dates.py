@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.tables._cells import NO_NUMBER, Parsed, distinct, is_missing, matches, trim
 from sever.tables._errors import TableError, quote
 from sever.tables._table import Table

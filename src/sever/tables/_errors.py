@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sever._typing import Ints
+from sever._common.types import Ints
 
 MAX_BYTES = 2 * 1024**3
 MAX_CELLS = 300_000_000

@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sever._words import WORD
+from sever._common.words import WORD
 from sever.tables._schema import Schema
 
 MAX_WORDS = 20_000

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from sever._files import parquet_files
-from sever._typing import Floats, Ints, Mask
-from sever._words import count
+from sever._common.files import parquet_files
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import count
 from sever.tables._cells import stores_numbers
 from sever.tables._errors import TableError, quote, some
 from sever.tables._formats import parsing

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from sever._typing import Ints
+from sever._common.types import Ints
 from sever.tables._errors import (
     MAX_SPARSE_COLUMNS,
     TableError,

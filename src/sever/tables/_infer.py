@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sever._words import count
+from sever._common.words import count
 from sever.tables import _cells, _dates
 from sever.tables._errors import TableError, quote, some
 from sever.tables._schema import ABSENT, KINDS, OTHER, TASKS, Column, Schema, Target, class_name

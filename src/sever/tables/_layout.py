@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sever._words import count
+from sever._common.words import count
 from sever.tables._cells import MISSING, NO_NUMBER
 from sever.tables._errors import TableError, check_shape, on_lines, quote
 from sever.tables._table import Table, name_key, unique_names

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.tables._errors import TableError, quote
 from sever.tables._features import make_features
 from sever.tables._schema import Schema

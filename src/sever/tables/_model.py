@@ -14,7 +14,7 @@ import sklearn
 from sklearn.pipeline import Pipeline
 
 from sever import __version__
-from sever._files import PathLike, atomic_write
+from sever._common.files import PathLike, atomic_write
 from sever.strategies._yardstick import Yardstick
 from sever.tables import _plain, _trees
 from sever.tables._errors import MAX_BYTES, TableError, quote

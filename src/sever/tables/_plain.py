@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
 
-from sever._typing import Floats
+from sever._common.types import Floats
 from sever.tables._schema import Schema
 
 Arrays = Mapping[str, Floats]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sever._files import PathLike
+from sever._common.files import PathLike
 from sever.tables import _formats
 from sever.tables._delimited import read_delimited
 from sever.tables._errors import TableError, check_bytes, quote

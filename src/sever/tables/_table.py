@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sever._typing import Ints
+from sever._common.types import Ints
 from sever.tables._errors import TableError, quote, some
 
 

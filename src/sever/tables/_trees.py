@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from sever._typing import Ints
+from sever._common.types import Ints
 
 # What these learners hold beyond the types that skops trusts by itself.
 _ALLOWED = [

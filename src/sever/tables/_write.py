@@ -15,8 +15,8 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from sever._files import PathLike, atomic_write
-from sever._typing import Ints, Mask
+from sever._common.files import PathLike, atomic_write
+from sever._common.types import Ints, Mask
 from sever.tables._errors import TableError
 from sever.tables._table import Table
 

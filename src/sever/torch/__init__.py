@@ -1,7 +1,7 @@
 """Sever around your own PyTorch training function."""
 
 try:
-    import torch  # noqa: F401
+    import torch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "sever.torch needs PyTorch. Install it, or Sever with its extra: sever[torch].",

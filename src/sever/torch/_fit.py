@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor, nn
 from torch.utils.data import Dataset, Subset
 
-from sever._typing import Seed
-from sever._validation import check_trusted
+from sever._common.types import Seed
+from sever._common.validation import check_rows
 from sever.strategies import Result, Strategy, run
 from sever.strategies._base import Contamination
 from sever.torch._problem import NetworkProblem
@@ -77,7 +77,7 @@ def fit(
             f"['fc1', 'fc2']; got {layers!r}."
         )
     batches = Batches(dataset, batch_size, collate_fn)
-    trusted = check_trusted(trusted, len(dataset))
+    trusted = check_rows(trusted, len(dataset))
     rng = np.random.default_rng(random_state)
     seed = int(rng.integers(2**32))
     return run(

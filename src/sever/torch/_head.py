@@ -9,7 +9,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from sever._typing import Mask
+from sever._common.types import Mask
 from sever.torch._loss import RowLoss
 from sever.torch._network import Pass
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.torch._operators import to_numpy, widened
 from sever.torch._rows import are_binary, are_shares, placed, row_by_row
 

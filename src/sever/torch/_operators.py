@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.gradients import Gradients
 
 # Work that needs a temporary does it on about this many entries at a time.

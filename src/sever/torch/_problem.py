@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Subset
 
-from sever._typing import Mask
+from sever._common.types import Mask
 from sever.gradients import Stack
 from sever.problem import Fit, Problem
 from sever.torch._head import Head

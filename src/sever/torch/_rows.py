@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
-from sever._typing import Ints
+from sever._common.types import Ints
 
 
 def map_tensors(function: Callable[[Tensor], Any], data: Any) -> Any:

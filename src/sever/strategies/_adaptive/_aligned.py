@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.gradients import Outer, top_directions
 from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View, overlap
 from sever.strategies._adaptive._reading import Reading

@@ -5,7 +5,7 @@ Such rows have so much leverage that the model passes through them, and their re
 
 import numpy as np
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Centered, Gradients
 from sever.strategies._adaptive._geometry import Geometry, Suspects
 from sever.strategies._adaptive._lone import tail_cut

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sever._typing import Mask
+from sever._common.types import Mask
 from sever.problem import Problem
 from sever.strategies._adaptive._geometry import Geometry
 from sever.strategies._adaptive._ledger import Ledger

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.gradients import Gradients, Outer
 from sever.gradients._whiten import Whitened, whiten
 from sever.problem import Fit, Problem

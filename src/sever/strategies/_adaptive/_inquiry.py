@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from sever._typing import Mask
+from sever._common.types import Mask
 from sever.problem import Problem
 from sever.strategies._adaptive._fits import Fits
 from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects

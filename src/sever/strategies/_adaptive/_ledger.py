@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.problem import Problem
 from sever.strategies._base import (
     Contamination,
@@ -107,4 +107,9 @@ class Ledger:
         numbers = np.full(len(self._evidence) + 1, -1)
         numbers[labels] = np.arange(len(labels))
         evidence = [self._evidence[label] for label in labels]
-        return Result(kept, scores, numbers[self._groups], evidence, self._history, condition)
+        result = Result(kept, scores, numbers[self._groups], evidence, self._history, condition)
+        doubtful = kept & ~self._problem.trusted & (misfits > 4.5)
+        if doubtful.any():
+            result.review_groups[doubtful] = 0
+            result.review_evidence = [Evidence("lone", "Each row is far from what is expected.")]
+        return result

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.problem import Problem
 from sever.strategies._adaptive._reading import Reading
 from sever.strategies._yardstick import margins

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.problem import Fit, Problem
 from sever.strategies._adaptive._blind import Pulls
 from sever.strategies._yardstick import margins, noise_level, temperature

@@ -6,7 +6,7 @@ little pull from it. Its gradients then hide it.
 
 import numpy as np
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
 from sever.gradients import Centered, Outer, top_directions
 from sever.strategies._adaptive._geometry import Geometry, Suspects, View, overlap
 from sever.strategies._adaptive._reading import Reading

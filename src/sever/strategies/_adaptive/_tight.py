@@ -6,7 +6,7 @@ ball of rows with empty space around it.
 
 import numpy as np
 
-from sever._typing import Floats, Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever.strategies._adaptive._geometry import MIN_ROWS, Geometry, Suspects, View
 from sever.strategies._adaptive._reading import Reading
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sever._typing import Floats, Ints
+from sever._common.types import Floats, Ints
 from sever.problem import Problem
 from sever.strategies._adaptive._geometry import MIN_ROWS, Suspects
 from sever.strategies._adaptive._reading import Reading

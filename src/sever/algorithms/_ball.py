@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_array, check_scalar
 
-from sever._minimize import minimize
-from sever._typing import Floats, Mask, Seed
+from sever._common.types import Floats, Mask, Seed
+from sever.algorithms._minimize import minimize
 from sever.strategies import RandomizedFilter, Result, Round, SeverWarning
 
 # Another repetition has to shrink the radius to this share of itself.

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sever._typing import Mask, Seed
-from sever._validation import check_trusted
+from sever._common.types import Mask, Seed
+from sever._common.validation import check_rows
+from sever.clues import read_sources
 from sever.gradients import Gradients, Matrix
 from sever.problem import Fit, Problem
 from sever.strategies import Result, Strategy, run
@@ -20,8 +21,10 @@ def minimize(
     *,
     contamination: Contamination = "auto",
     strategy: str | Strategy = "adaptive",
+    strict: bool = False,
     labels: Any = None,
     trusted: Any = None,
+    source: Any = None,
     random_state: Seed = None,
     verbose: bool = False,
 ) -> Result:
@@ -37,29 +40,33 @@ def minimize(
         array, a sparse matrix or a :class:`~sever.gradients.Gradients` of shape (n_samples, d).
         It may return a :class:`~sever.problem.Fit` to offer more than gradients.
     n_samples : int
-    contamination, strategy, random_state, verbose
+    contamination, strategy, strict, random_state, verbose
         As for :class:`sever.SeverRegressor`.
     labels : array-like of shape (n_samples,), optional
         Each row's class, for classification. Classes are scored apart and none is emptied.
     trusted : array-like of bool or of int, optional
         Rows that are never removed, as a mask or as positions.
+    source : array-like of shape (n_samples,) or a frame, optional
+        Where each row came from, as for :meth:`sever.SeverRegressor.fit`.
 
     Returns
     -------
     Result
-        With ``model``, ``inlier_mask`` and ``outlier_scores`` among its attributes.
+        With ``model``, ``inlier_mask``, ``review_mask`` and ``outlier_scores``.
     """
     if n_samples < 1:
         raise ValueError(f"n_samples must be at least 1, got {n_samples}.")
     if labels is not None and np.shape(labels) != (n_samples,):
         raise ValueError(f"labels has shape {np.shape(labels)}; give one for each of {n_samples}.")
     problem = _BlackBox(
-        learn, gradients, n_samples, labels=labels, trusted=check_trusted(trusted, n_samples)
+        learn, gradients, n_samples, labels=labels, trusted=check_rows(trusted, n_samples)
     )
+    problem.sources = read_sources(source, n_samples)
     return run(
         problem,
         contamination=contamination,
         strategy=strategy,
+        strict=strict,
         random_state=random_state,
         verbose=verbose,
     )

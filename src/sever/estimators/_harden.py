@@ -1,13 +1,14 @@
 """Run a strategy on an estimator's training rows, less those that no fit should see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from sever._typing import Floats, Mask
+from sever._common.types import Floats, Mask
+from sever.clues import SourceColumn
 from sever.learners._extremes import extreme_rows, extreme_targets
 from sever.learners._fast import problem_of
 from sever.learners._training import Training
@@ -28,15 +29,22 @@ def harden(
     trusted: Mask,
     contamination: Contamination,
     build: Callable[[Any, Floats | None, Mask], Any] = problem_of,
+    *,
+    excluded: Mask | None = None,
+    sources: Sequence[SourceColumn] = (),
     **settings: Any,
 ) -> Hardened:
     """Choose the rows to keep and fit the estimator on them.
 
     Rows of weight zero count as absent: they are never fitted or removed, and score zero.
+    ``excluded`` rows are absent too, but form a removed group, which counts towards no limit.
     ``build`` makes the Problem, which also has a ``gradient_kind``.
     """
     n = len(training.y)
-    present = np.ones(n, dtype=bool) if weights is None else weights > 0
+    excluded = np.zeros(n, dtype=bool) if excluded is None else excluded
+    present = ~excluded if weights is None else ~excluded & (weights > 0)
+    if not present.any():
+        raise ValueError("Every row is excluded or has weight zero. Leave some rows to learn from.")
     if not present.all():
         training = training.take(np.flatnonzero(present))
     if is_classifier(training.estimator):
@@ -52,10 +60,13 @@ def harden(
         trusted = used
     problem = build(training, None if weights is None else weights[used], trusted[used])
     problem.n_screened = int(extreme.sum())
+    problem.sources = [column.take(np.flatnonzero(used)) for column in sources]
     found = run(problem, contamination=contamination, **settings)
 
     result = Hardened(**vars(found), gradient_kind=problem.gradient_kind)
-    result.inlier_mask = ~extreme
+    result.inlier_mask = ~extreme & ~excluded
+    result.review_groups = np.full(n, -1)
+    result.review_groups[used] = found.review_groups
     result.outlier_scores, result.outlier_groups = np.zeros(n), np.full(n, -1)
     result.inlier_mask[used] = found.inlier_mask
     result.outlier_scores[used] = found.outlier_scores
@@ -66,6 +77,9 @@ def harden(
         reason = "Each has a number hundreds of times further out than the rest of its column."
         result.evidence.append(Evidence("extreme", reason))
         result.history.insert(0, Round("screen", int(used.sum()), problem.n_screened))
+    if excluded.any():
+        result.outlier_groups[excluded] = len(result.evidence)
+        result.evidence.append(Evidence("excluded", "These rows were marked as known to be bad."))
     return result
 
 

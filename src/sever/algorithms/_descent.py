@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 from sklearn.utils import check_array, check_scalar
 
-from sever._robust_mean import as_rows, find_inliers
-from sever._typing import Floats, Seed
+from sever._common.types import Floats, Seed
+from sever.algorithms._robust_mean import as_rows, find_inliers
 from sever.gradients import Gradients
 from sever.strategies._base import Contamination
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from sever._typing import Floats, Mask, Seed
+from sever._common.types import Floats, Mask, Seed
 from sever.gradients import Gradients, Matrix
 from sever.problem import Problem
 from sever.strategies import RandomizedFilter

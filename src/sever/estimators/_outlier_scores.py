@@ -10,9 +10,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from sever._estimators import SeverClassifier, SeverRegressor
-from sever._typing import Floats, Seed
-from sever._validation import check_weights
+from sever._common.types import Floats, Seed
+from sever._common.validation import check_weights
+from sever.estimators._sever import SeverClassifier, SeverRegressor
 from sever.learners import describe
 from sever.learners._registry import family_of
 from sever.learners._training import Training, unwrap
