@@ -53,7 +53,8 @@ def audit(
     from sever.cli._job import opened
     from sever.cli._outputs import kept_rows, summary, write_audit
     from sever.cli._terminal import Terminal
-    from sever.tables import check_clean_path, load_model, write_clean
+    from sever.model_file import load_model
+    from sever.tables import check_clean_path, write_clean
 
     terminal = Terminal(aside=json)
     judge = None if model is None else load_model(model)

@@ -34,7 +34,7 @@ def fit(
     from sever._common.words import count
     from sever.cli._job import opened
     from sever.cli._terminal import Terminal
-    from sever.tables import save_model
+    from sever.model_file import save_model
 
     terminal = Terminal()
     with opened(data, learning, roles, reading, cluster, terminal) as job:
@@ -81,7 +81,7 @@ def predict(
     from sever.cli._job import read_job
     from sever.cli._outputs import write_predictions
     from sever.cli._terminal import Terminal
-    from sever.tables import load_model
+    from sever.model_file import load_model
 
     terminal = Terminal(aside=is_piped)
     loaded = load_model(model)

@@ -28,10 +28,10 @@ from sever.cli._job import Job, beside, interpret
 from sever.cli._options import Cluster, Learning, Roles
 from sever.cli._terminal import Terminal
 from sever.estimators import SeverClassifier, SeverRegressor
+from sever.model_file import Model, restore_pipeline, take_scaler
 from sever.strategies._yardstick import Yardstick
-from sever.tables import Model, Schema, apply_schema
+from sever.tables import Schema, apply_schema
 from sever.tables._folder import Folder
-from sever.tables._plain import restore_pipeline, take_scaler
 
 # A cluster spills what it cannot hold. Without one, more than this is read again at every pass.
 _HELD_BYTES = 2**30

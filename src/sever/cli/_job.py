@@ -19,15 +19,13 @@ from sever.audit._explain import audit_training, screen_batch
 from sever.cli._options import Cluster, Learning, Reading, Roles, share
 from sever.cli._terminal import Terminal
 from sever.estimators import SeverClassifier, SeverRegressor
+from sever.model_file import Model, log_unit, make_pipeline
 from sever.tables import (
     Dataset,
-    Model,
     Schema,
     Table,
     apply_schema,
     infer_schema,
-    log_unit,
-    make_pipeline,
     read_table,
     read_trusted,
 )

@@ -10,16 +10,13 @@ Three steps keep what a file *says* apart from what a model *needs*::
     later = read_table("new.csv", expect=schema.names)
     data = apply_schema(schema, later, with_target=False)
 
-A `Model` holds the schema and a fitted `make_pipeline`, for `save_model` and `load_model`.
 Each step lists what it inferred in `notes`. Bad input raises `TableError` alone.
 """
 
 from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
-from sever.tables._errors import TableError
+from sever.tables._errors import MAX_BYTES, TableError, quote
 from sever.tables._features import make_features
 from sever.tables._infer import infer_schema
-from sever.tables._learners import log_unit, make_pipeline
-from sever.tables._model import Model, load_model, save_model
 from sever.tables._read import read_table
 from sever.tables._schema import Column, Schema, Target
 from sever.tables._table import Table
@@ -28,7 +25,6 @@ from sever.tables._write import check_clean_path, write_clean, write_csv
 __all__ = [
     "Column",
     "Dataset",
-    "Model",
     "Problem",
     "Schema",
     "Table",
@@ -37,13 +33,9 @@ __all__ = [
     "apply_schema",
     "check_clean_path",
     "infer_schema",
-    "load_model",
-    "log_unit",
     "make_features",
-    "make_pipeline",
     "read_table",
     "read_trusted",
-    "save_model",
     "write_clean",
     "write_csv",
 ]

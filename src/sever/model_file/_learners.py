@@ -16,9 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
 from sever._common.types import Floats
-from sever.tables._errors import TableError, quote
-from sever.tables._features import make_features
-from sever.tables._schema import Schema
+from sever.tables import Schema, TableError, make_features, quote
 
 _LEARNERS: dict[str, dict[str, Any]] = {
     "linear": {

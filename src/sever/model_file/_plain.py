@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.compose import TransformedTargetRegressor
 
 from sever._common.types import Floats
-from sever.tables._schema import Schema
+from sever.tables import Schema
 
 Arrays = Mapping[str, Floats]
 

@@ -15,11 +15,10 @@ from sklearn.pipeline import Pipeline
 
 from sever import __version__
 from sever._common.files import PathLike, atomic_write
-from sever.strategies._yardstick import Yardstick
-from sever.tables import _plain, _trees
-from sever.tables._errors import MAX_BYTES, TableError, quote
-from sever.tables._learners import LINEAR, make_learner, make_pipeline
-from sever.tables._schema import Schema
+from sever.model_file import _plain, _trees
+from sever.model_file._learners import LINEAR, make_learner, make_pipeline
+from sever.strategies import Yardstick
+from sever.tables import MAX_BYTES, Schema, TableError, quote
 
 FORMAT_VERSION = 1
 

@@ -13,18 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.preprocessing import FunctionTransformer
 
+from sever.model_file import Model, load_model, log_unit, make_pipeline, save_model
 from sever.strategies._yardstick import Yardstick
-from sever.tables import (
-    Model,
-    TableError,
-    apply_schema,
-    infer_schema,
-    load_model,
-    log_unit,
-    make_pipeline,
-    read_table,
-    save_model,
-)
+from sever.tables import TableError, apply_schema, infer_schema, read_table
 
 HEADER = "sever-model.json"
 VERSION_1 = Path(__file__).with_name("version1.sever")
@@ -233,7 +224,6 @@ def damaged(content, draw):
     return packed(parts)
 
 
-@pytest.mark.usefixtures("capped")
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(learner=st.sampled_from(["linear", "forest", "boosting"]), data=st.data())
 def test_any_damage_gives_a_working_model_or_one_line(files, load, shop, learner, data):
