@@ -16,7 +16,15 @@ from sever._common.types import Floats, Ints, Mask
 from sever.clues import SourceColumn
 from sever.gradients import Gradients, Matrix, Outer, Stack
 
-__all__ = ["Fit", "Problem"]
+__all__ = ["Fit", "FitRefused", "Problem"]
+
+
+class FitRefused(ValueError):
+    """The learner will not fit this subset of the rows, though it fitted all of them.
+
+    :meth:`Problem.solve` and :meth:`Problem.trial` raise it. The problem can still be asked for
+    other subsets.
+    """
 
 
 @dataclass(frozen=True, eq=False)

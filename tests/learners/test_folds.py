@@ -22,6 +22,7 @@ from sever.learners import describe
 from sever.learners._encode import encode
 from sever.learners._problem import EstimatorProblem
 from sever.learners._training import Training
+from sever.problem import FitRefused
 
 PAPER = {"strategy": "paper", "contamination": 0.05, "random_state": 0}
 
@@ -196,8 +197,7 @@ def test_an_unknown_learner_of_raw_text_is_hardened():
 @pytest.mark.parametrize(
     ("learner", "words"),
     [
-        (NuSVC(), "classes of 8 and 30 rows, nu must be below 0.42, and it is 0.5"),
-        (make_pipeline(NuSVC()), "Lower nu, or use SVC"),
+        (make_pipeline(NuSVC()), "nu is infeasible"),
         (CalibratedClassifierCV(cv=10), "fitted all 45 rows, and failed .* on 38 of them"),
     ],
 )
@@ -205,5 +205,5 @@ def test_a_learner_that_fails_on_fewer_rows_is_explained(learner, words):
     X = np.random.default_rng(0).standard_normal((45, 2))
     training = Training(learner, X, np.arange(45) < 15)
     training.fit(np.ones(45, dtype=bool))
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises(FitRefused, match=words):
         training.fit(np.arange(45) >= 7)

@@ -17,8 +17,8 @@ from sklearn.linear_model import (
 )
 
 from sever.gradients import Matrix
-from sever.learners import _curvature, describe
-from sever.learners._sums import SumsLearner, obstacle
+from sever.learners import describe
+from sever.solvers import SumsLearner, _curvature, obstacle
 
 N = 240
 EVERYTHING = np.ones(N, dtype=bool)

@@ -17,8 +17,8 @@ from sever._common.types import Floats
 from sever._common.validation import check_weights
 from sever.gradients import Matrix
 from sever.learners import register
-from sever.learners._linear import as_logits, class_codes
 from sever.problem import Fit
+from sever.solvers import as_logits, class_codes
 
 RowFunction: TypeAlias = Callable[[Floats, Floats], Floats]
 

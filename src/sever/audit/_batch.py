@@ -10,10 +10,9 @@ from sklearn.utils import indexable
 
 from sever._common.sklearn_private import count_rows, take_rows
 from sever._common.types import Floats, Ints
-from sever.learners import describe
-from sever.learners._heads import class_codes
-from sever.learners._training import Training, unwrap
+from sever.learners import Training, describe, unwrap
 from sever.problem import Fit
+from sever.solvers import class_codes
 from sever.strategies._yardstick import Yardstick
 
 

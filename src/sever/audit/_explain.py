@@ -19,7 +19,7 @@ from sever.audit._result import Audit, Details, Geometry
 from sever.audit._sample import Sample
 from sever.audit._target import Target
 from sever.gradients import Centered, top_directions
-from sever.learners._training import Training, unwrap
+from sever.learners import Training, unwrap
 from sever.strategies import Evidence
 from sever.strategies._yardstick import Yardstick
 

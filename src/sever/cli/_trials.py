@@ -20,7 +20,7 @@ from sever._common.words import count, number, plain
 from sever.cli._job import Job
 from sever.cli._options import Learning
 from sever.cli._terminal import Terminal
-from sever.learners._extremes import extreme_rows
+from sever.estimators import extreme_rows
 from sever.strategies import SeverWarning
 from sever.tables import Target
 from sever.tables._errors import on_lines

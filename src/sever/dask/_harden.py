@@ -12,9 +12,8 @@ from sever._common.types import Floats, Ints, Mask
 from sever._common.validation import check_weights
 from sever.dask._collections import Table, read
 from sever.dask._problem import TableProblem, TableTraining, split
-from sever.estimators import Hardened, harden
-from sever.learners._extremes import _SAMPLE, _may_be_absurd, extreme_rows
-from sever.learners._training import Training
+from sever.estimators import SCREEN_SAMPLE, Hardened, extreme_rows, harden, may_be_absurd
+from sever.learners import Training
 from sever.strategies._base import Contamination
 
 # How many doubtful columns come to the client at a time.
@@ -64,7 +63,7 @@ def _extreme_rows(table: Table) -> Mask | None:
         return extreme_rows(sp.csr_array(np.concatenate(blocks.map(_largest))[:, None]))
     lows, highs = zip(*blocks.map(_range), strict=True)
     ends = np.stack([np.min(lows, axis=0), np.max(highs, axis=0)])
-    sample = blocks.view(np.arange(0, n, max(n // _SAMPLE, 1))).gather()
+    sample = blocks.view(np.arange(0, n, max(n // SCREEN_SAMPLE, 1))).gather()
     (doubtful,) = sample.map(partial(_doubtful, ends))
     extreme = np.zeros(n, dtype=bool)
     for start in range(0, len(doubtful), _COLUMNS_AT_ONCE):
@@ -83,4 +82,4 @@ def _range(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _doubtful(ends: Floats, sample: Floats) -> Ints:
-    return np.flatnonzero(_may_be_absurd(np.vstack([sample, ends])))
+    return np.flatnonzero(may_be_absurd(np.vstack([sample, ends])))

@@ -13,10 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sever._common.sklearn_private import routing_enabled, take_params
 from sever._common.types import Floats, Ints, Mask
 from sever.dask._collections import Table
-from sever.learners._scaling import Rescaler, Units, scalers_in
-from sever.learners._sums import SumsLearner, obstacle
-from sever.learners._training import Training, routed_params
+from sever.learners import Rescaler, Training, Units, routed_params, scalers_in
 from sever.problem import Fit, Problem
+from sever.solvers import SumsLearner, obstacle
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,10 @@ from sklearn.base import is_classifier
 
 from sever._common.types import Floats, Mask
 from sever.clues import SourceColumn
-from sever.learners._extremes import extreme_rows, extreme_targets
-from sever.learners._fast import problem_of
-from sever.learners._training import Training
+from sever.estimators._screen import screen
+from sever.learners import Training, problem_of
 from sever.strategies import Evidence, Result, Round, run
-from sever.strategies._base import Contamination, class_floor, removal_cap
+from sever.strategies._base import Contamination
 
 
 @dataclass(eq=False)
@@ -50,7 +49,7 @@ def harden(
     if is_classifier(training.estimator):
         _check_classes(training.y)
     extreme = np.zeros(n, dtype=bool)
-    extreme[present] = _screen(training, trusted[present], contamination)
+    extreme[present] = screen(training, trusted[present], contamination)
     used = present & ~extreme
     if extreme.any():
         training = training.take(np.flatnonzero(used[present]))
@@ -90,23 +89,3 @@ def _check_classes(y: Any) -> None:
             f"y has one class only, {classes.tolist()[0]!r}. A classifier needs rows of at least "
             "two classes, with weights above zero."
         )
-
-
-def _screen(training: Training, trusted: Mask, contamination: Contamination) -> Mask:
-    """The extreme rows that can go without passing the cap or a class's floor."""
-    classify = is_classifier(training.estimator)
-    extreme = np.zeros(len(trusted), dtype=bool)
-    marks = [extreme_rows(training.X)]
-    if not classify:
-        shape: tuple[int, ...] = getattr(training.X, "shape", ())
-        marks.append(extreme_targets(np.asarray(training.y), shape[1] if len(shape) > 1 else 0))
-    for found in marks:
-        if found is not None:
-            extreme |= found & ~trusted
-    if classify and extreme.any():
-        y = np.ravel(training.y)
-        for label in np.unique(y[extreme]):
-            rows = y == label
-            extreme[np.flatnonzero(rows & extreme)[rows.sum() - class_floor(rows.sum()) :]] = False
-    extreme[np.flatnonzero(extreme)[removal_cap(contamination, len(extreme)) :]] = False
-    return extreme

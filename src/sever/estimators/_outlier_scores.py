@@ -13,9 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from sever._common.types import Floats, Seed
 from sever._common.validation import check_weights
 from sever.estimators._sever import SeverClassifier, SeverRegressor
-from sever.learners import describe
-from sever.learners._registry import family_of
-from sever.learners._training import Training, unwrap
+from sever.learners import Training, describe, family_of, unwrap
 from sever.scores import spectral
 
 

@@ -41,7 +41,7 @@ from sever._common.types import Seed
 from sever._common.validation import check_no_gaps, check_rows, check_weights, is_dask
 from sever.clues import read_sources
 from sever.estimators._harden import Hardened, harden
-from sever.learners._training import Training, weight_params
+from sever.learners import Training, weight_params
 from sever.strategies import Strategy
 from sever.strategies._base import Contamination
 from sever.strategies._run import resolve

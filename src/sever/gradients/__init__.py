@@ -6,7 +6,8 @@ build operators from operators, so a new storage (a cluster, a GPU) needs one cl
 
 from sever.gradients._base import Gradients
 from sever.gradients._compose import Centered, Outer, Stack
-from sever.gradients._matrix import Matrix
+from sever.gradients._matrix import Matrix, occupied
 from sever.gradients._spectrum import top_directions
+from sever.gradients._whiten import Whitened, whiten
 
 __all__ = ["Centered", "Gradients", "Matrix", "Outer", "Stack", "top_directions"]

@@ -14,13 +14,11 @@ from sklearn.utils.validation import check_array, validate_data
 from sever._common.types import Floats, Mask
 from sever._common.validation import check_weights
 from sever.gradients import Matrix
-from sever.learners._curvature import NARROW
-from sever.learners._linear import logistic_penalty
 from sever.learners._problem import EstimatorProblem
 from sever.learners._registry import describe, family_of
-from sever.learners._sums import SumsLearner, obstacle
 from sever.learners._training import Training
 from sever.problem import Fit, Problem
+from sever.solvers import NARROW, SumsLearner, logistic_penalty, obstacle
 
 # With fewer stored entries than this, the learner's own fits are as quick.
 _LARGE = 2**21
@@ -74,7 +72,7 @@ class SumsProblem(Problem):
     Parameters
     ----------
     training : Training
-        A learner without an :func:`~sever.learners._sums.obstacle`, and its rows.
+        A learner without an :func:`~sever.solvers.obstacle`, and its rows.
     weights, trusted
         As for :class:`~sever.problem.Problem`.
     """

@@ -11,8 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from sever._common.types import Floats, Mask
-from sever.gradients import Matrix
-from sever.gradients._matrix import occupied
+from sever.gradients import Matrix, occupied
 from sever.learners._folds import Folds
 from sever.learners._registry import Rows, family_of
 from sever.learners._scaling import Rescaler, Units
@@ -126,8 +125,9 @@ class EstimatorProblem(Problem):
         except (ValueError, IndexError) as error:
             warnings.warn(
                 f"{type(self._first_learner).__name__} failed when a part of the rows was held "
-                f"out: {error}\nRows are scored by a model that has seen them, which can hide bad "
-                "ones. Give it more rows, or settings that let it predict for new ones.",
+                f"out: {error.__cause__ or error}\nRows are scored by a model that has seen them, "
+                "which can hide bad ones. Give it more rows, or settings that let it predict for "
+                "new ones.",
                 stacklevel=2,
             )
         else:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
-from sever.learners._curvature import Curvature
+from sever.solvers import Curvature
 
 # A column is standardised again once its spread is off by this factor.
 _DRIFT = 5.0

@@ -17,12 +17,12 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.svm import NuSVC
 from sklearn.utils.metadata_routing import process_routing
 
 from sever._common.sklearn_private import routing_enabled, take_params, take_rows
 from sever._common.types import Floats, Ints, Mask
 from sever.learners._scaling import scalers_in
+from sever.problem import FitRefused
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +50,14 @@ class Training:
         try:
             return clone(rows.estimator).fit(rows.X, rows.y, **rows.params)
         except ValueError as error:
-            if not mask.all():
-                error.add_note(_refit_advice(rows, len(mask)))
-            raise
+            if mask.all():
+                raise
+            # The learner's own message blames the data, which it has already fitted.
+            raise FitRefused(
+                f"The learner fitted all {len(mask)} rows, and failed when Sever refitted it on "
+                f"{len(rows.y)} of them: {error}\nGive it settings that also suit fewer rows, and "
+                "fewer of each class."
+            ) from error
 
     def protected(self) -> "Training":
         """Return a copy if the estimator was told that it may overwrite its input."""
@@ -61,23 +66,6 @@ class Training:
             for name, value in self.estimator.get_params().items()
         )
         return self.take(np.arange(len(self.y))) if overwrites else self
-
-
-def _refit_advice(rows: Training, n_samples: int) -> str:
-    """Explain a failure on some of the rows, which the learner's own message blames on the data."""
-    learner = rows.estimator[-1] if isinstance(rows.estimator, Pipeline) else rows.estimator
-    advice = (
-        f"{type(learner).__name__} fitted all {n_samples} rows, and failed when Sever refitted it "
-        f"on {len(rows.y)} of them. "
-    )
-    if not isinstance(learner, NuSVC):
-        return advice + "Give it settings that also suit fewer rows, and fewer of each class."
-    sizes = np.unique(rows.y, return_counts=True)[1]
-    limit = 2 * sizes.min() / (sizes.min() + sizes.max())
-    return advice + (
-        f"With classes of {sizes.min()} and {sizes.max()} rows, nu must be below {limit:.2f}, and "
-        f"it is {learner.nu}. Lower nu, or use SVC, which has no such limit."
-    )
 
 
 def _with_splits_of(estimator: Any, rows: Ints) -> Any:

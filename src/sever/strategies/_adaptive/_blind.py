@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from sever._common.types import Ints, Mask
-from sever.gradients import Gradients
-from sever.gradients._whiten import Whitened, whiten
+from sever.gradients import Gradients, Whitened, whiten
 from sever.problem import Problem
 
 

@@ -8,8 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from sever._common.types import Floats, Ints, Mask
-from sever.gradients import Gradients, Outer
-from sever.gradients._whiten import Whitened, whiten
+from sever.gradients import Gradients, Outer, Whitened, whiten
 from sever.problem import Fit, Problem
 
 # Groups are looked for among about this many rows, and their members then among all.

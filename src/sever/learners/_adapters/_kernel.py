@@ -20,12 +20,12 @@ from sklearn.utils import check_array, gen_batches
 from sever._common.sklearn_private import take_rows
 from sever._common.types import Floats, Ints
 from sever.gradients import Matrix
-from sever.learners import _heads, _losses
+from sever.learners._adapters._fallback import fallback
+from sever.learners._adapters._internals import svm_gamma
 from sever.learners._encode import sort_keys
-from sever.learners._fallback import fallback
-from sever.learners._internals import svm_gamma
 from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
+from sever.solvers import LossTerms, class_codes, heads, losses
 
 _LANDMARKS = 256
 _BATCH = 512
@@ -59,7 +59,7 @@ def _named_kernel(model: Any, gamma: float | None) -> Kernel:
     return partial(pairwise_kernels, metric=model.kernel, filter_params=True, **settings)
 
 
-def _fit(model: Any, X: Any, head: _heads.Head, kernel: Kernel, **more: Any) -> Fit:
+def _fit(model: Any, X: Any, head: LossTerms, kernel: Kernel, **more: Any) -> Fit:
     kind = "exact" if model.kernel == "linear" else "kernel"
     return head.on(model, _features(model, X, kernel), kind=kind, **more)
 
@@ -75,7 +75,7 @@ def _kernel_ridge(model: Any, rows: Rows) -> Fit:
     kernel = _named_kernel(model, model.gamma)
     if callable(model.kernel):
         kernel = partial(pairwise_kernels, metric=model.kernel, **model.kernel_params or {})
-    head = _heads.regression(outputs, rows.y)
+    head = heads.regression(outputs, rows.y)
     return _fit(model, X, head, kernel, intercept=False, penalty=float(np.mean(model.alpha)))
 
 
@@ -84,12 +84,12 @@ def _svr(model: Any, rows: Rows) -> Fit:
     # A callable kernel may take rows that are not numbers.
     if model.kernel == "precomputed" or callable(model.kernel):
         return fallback(model, rows)
-    outputs, y = _heads.columns(model.predict(rows.X)), _heads.columns(rows.y)
+    outputs, y = heads.columns(model.predict(rows.X)), heads.columns(rows.y)
     # NuSVR finds the width that leaves a share nu of the rows outside.
     width = (
         np.quantile(abs(outputs - y), 1 - model.nu) if isinstance(model, NuSVR) else model.epsilon
     )
-    head = _heads.regression(outputs, y, partial(_losses.insensitive, width=width))
+    head = heads.regression(outputs, y, partial(losses.insensitive, width=width))
     if rows.train_rows is not None:
         head = _with_duals(head, model, rows, _dense(model.dual_coef_).T)
     return _fit(model, rows.X, head, _named_kernel(model, svm_gamma(model)), penalty=1 / model.C)
@@ -102,16 +102,16 @@ def _svc(model: Any, rows: Rows) -> Fit:
         return fallback(model, rows)
     pairwise = copy(model)
     pairwise.decision_function_shape = "ovo"
-    decisions = _heads.columns(pairwise.decision_function(rows.X))
-    sides, codes = _sides(len(model.classes_)), _heads.class_codes(model, rows.y)
-    values, slopes = _losses.hinge(decisions, sides[codes])
+    decisions = heads.columns(pairwise.decision_function(rows.X))
+    sides, codes = _sides(len(model.classes_)), class_codes(model, rows.y)
+    values, slopes = losses.hinge(decisions, sides[codes])
     # libsvm ignores class weights in the nu formulation.
     weights = abs(sides[codes]) * (
         model.class_weight_[codes, None] if isinstance(model, SVC) else 1
     )
     # A class is as likely as its worst contest says.
     logits = np.column_stack([(decisions * side)[:, side != 0].min(axis=1) for side in sides]) / 2
-    head = _heads.Head(weights * slopes, (weights * values).sum(axis=1), logits=logits)
+    head = LossTerms(weights * slopes, (weights * values).sum(axis=1), logits=logits)
     if isinstance(model, SVC) and rows.train_rows is not None:
         head = _with_duals(head, model, rows, _pair_duals(model, sides, codes[rows.train_rows]))
     penalty = 1 / model.C if isinstance(model, SVC) else 1 / abs(model.dual_coef_).max()
@@ -133,7 +133,7 @@ def _pair_duals(model: Any, sides: Floats, train_codes: Ints) -> Floats:
     return duals
 
 
-def _with_duals(head: _heads.Head, model: Any, rows: Rows, duals: Floats) -> _heads.Head:
+def _with_duals(head: LossTerms, model: Any, rows: Rows, duals: Floats) -> LossTerms:
     """Rows on the margin sit on the loss's kink, and the dual says which subgradient they have."""
     assert rows.train_rows is not None
     deltas = head.deltas.copy()

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from sever._common.types import Floats, Ints
-from sever.learners import _heads
-from sever.learners._fallback import VOTE_FLOOR
-from sever.learners._leaves import MAX_TREES, leaf_fit, tree_input
+from sever.learners._adapters._fallback import VOTE_FLOOR
+from sever.learners._adapters._leaves import MAX_TREES, leaf_fit, tree_input
 from sever.learners._registry import Memorizes, Rows, built_in
 from sever.problem import Fit
+from sever.solvers import class_codes, class_weights, heads
 
 # With fewer trees, too many rows are drawn by all or nearly all of them.
 _MIN_TREES = 20
@@ -38,13 +38,13 @@ def _forest(model: Any, rows: Rows) -> Fit:
     bags = _bags(model, X, rows.train_rows)
     outputs = _outputs(model, X, bags)
     if is_classifier(model):
-        weights = _heads.class_weights(model, rows, by_weight=True)
-        codes = _heads.class_codes(model, rows.y)
-        head = _heads.softmax(np.log(outputs + VOTE_FLOOR), codes, weights)
+        weights = class_weights(model, rows.train_y, rows.train_weights)
+        codes = class_codes(model, rows.y)
+        head = heads.softmax(np.log(outputs + VOTE_FLOOR), codes, weights)
     elif model.criterion == "poisson":
-        head = _heads.tweedie(outputs, rows.y, power=1)
+        head = heads.tweedie(outputs, rows.y, power=1)
     else:
-        head = _heads.regression(outputs, rows.y)
+        head = heads.regression(outputs, rows.y)
     trees = [tree.tree_ for tree in model.estimators_[:MAX_TREES]]
     cells = np.column_stack([_cells(tree)[tree.apply(X)] for tree in trees])
     return leaf_fit(model, head, cells, "leaves" if bags is None else "leaves, out-of-bag")
@@ -73,7 +73,7 @@ def _outputs(model: Any, X: Any, bags: list[Ints] | None) -> Floats:
     counts = np.zeros((X.shape[0], 1))
     for number, tree in enumerate(model.estimators_):
         predict = tree.predict_proba if is_classifier(model) else tree.predict
-        outputs = _heads.columns(predict(X, check_input=False))
+        outputs = heads.columns(predict(X, check_input=False))
         overall += outputs / len(model.estimators_)
         if bags is not None:
             out_of_bag = np.bincount(bags[number], minlength=len(counts))[:, None] == 0

@@ -22,7 +22,7 @@ _MAX_SHARE = 0.15
 _MIN_ORDINARY = 8
 # Smaller deviations are rounding error around a constant.
 _ROUNDING = 1e-12
-_SAMPLE = 2000
+SCREEN_SAMPLE = 2000
 
 
 @singledispatch
@@ -30,7 +30,7 @@ def extreme_rows(X: Any) -> Mask | None:
     """Mark the rows of a table or vector with an absurd number, or return None if none has one."""
     if sp.issparse(X):
         X = sp.csr_array(X)
-        if not _may_be_absurd(X.data[:, None])[0]:
+        if not may_be_absurd(X.data[:, None])[0]:
             return None
         entries = np.flatnonzero(_absurd(X.data, center=0.0))
         rows = np.searchsorted(X.indptr, entries, side="right") - 1
@@ -38,7 +38,7 @@ def extreme_rows(X: Any) -> Mask | None:
     marks = [
         _absurd(block[:, column])
         for block in _numeric_blocks(X)
-        for column in np.flatnonzero(_may_be_absurd(block))
+        for column in np.flatnonzero(may_be_absurd(block))
     ]
     return np.any(marks, axis=0) if np.any(marks) else None
 
@@ -66,11 +66,11 @@ def _is_number(column: Any) -> bool:
     return dtype.is_numeric() if hasattr(dtype, "is_numeric") else dtype.kind in "fiu"
 
 
-def _may_be_absurd(block: np.ndarray) -> Mask:
+def may_be_absurd(block: np.ndarray) -> Mask:
     """Rule out most columns in one pass, by their range against a sample's typical deviation."""
     if not block.size:
         return np.zeros(block.shape[1], dtype=bool)
-    sample = np.sort(block[:: max(len(block) // _SAMPLE, 1)], axis=0).astype(np.float64)
+    sample = np.sort(block[:: max(len(block) // SCREEN_SAMPLE, 1)], axis=0).astype(np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(sample, axis=0)
         middle = sample[3 * len(sample) // 4] - sample[len(sample) // 4]

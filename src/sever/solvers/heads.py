@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
-from sklearn.utils.class_weight import compute_class_weight
 
 from sever._common.types import Floats, Ints
-from sever.learners import _losses
-from sever.learners._registry import Rows
 from sever.problem import Fit
+from sever.solvers import losses
 
 # A row that a model never saw can have any output, and its loss must still have a finite square.
 _MEAN_RANGE = (1e-30, 1e30)
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class LossTerms:
     """The part of a :class:`~sever.problem.Fit` that depends on the outputs alone."""
 
     deltas: Floats
@@ -36,21 +34,21 @@ def columns(values: Any) -> Floats:
     return values.reshape(len(values), -1)
 
 
-def regression(outputs: Any, y: Any, loss: _losses.Loss = _losses.squared) -> Head:
+def regression(outputs: Any, y: Any, loss: losses.Loss = losses.squared) -> LossTerms:
     """Outputs that predict the targets, under a loss that is summed over the targets."""
     outputs, y = columns(outputs), columns(y)
     values, slopes = loss(outputs, y)
-    return Head(slopes, values.sum(axis=1), residuals=outputs - y)
+    return LossTerms(slopes, values.sum(axis=1), residuals=outputs - y)
 
 
-def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> Head:
+def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> LossTerms:
     """Predicted means under half the Tweedie deviance, with Pearson's residuals."""
     means, y = columns(means), columns(y)
     if power or log_link:
         means = np.clip(means, *_MEAN_RANGE)
-    values, slopes = _losses.deviance(means, y, power)
+    values, slopes = losses.deviance(means, y, power)
     deltas = slopes * means if log_link else slopes
-    return Head(deltas, values.sum(axis=1), residuals=(means - y) / means ** (power / 2))
+    return LossTerms(deltas, values.sum(axis=1), residuals=(means - y) / means ** (power / 2))
 
 
 def exp(outputs: Floats) -> Floats:
@@ -58,20 +56,20 @@ def exp(outputs: Floats) -> Floats:
     return np.exp(np.minimum(outputs, np.log(_MEAN_RANGE[1])))
 
 
-def softmax(logits: Floats, codes: Ints, weights: Floats) -> Head:
+def softmax(logits: Floats, codes: Ints, weights: Floats) -> LossTerms:
     """``-weights[y] log softmax(logits)[y]``. Two classes have one output, the second's."""
     rows, weights = np.arange(len(codes)), weights[codes]
     log_p = log_softmax(logits, axis=1)
     deltas = np.exp(log_p)
     deltas[rows, codes] -= 1
     deltas = deltas[:, 1:] if logits.shape[1] == 2 else deltas
-    return Head(weights[:, None] * deltas, -weights * log_p[rows, codes], logits=logits)
+    return LossTerms(weights[:, None] * deltas, -weights * log_p[rows, codes], logits=logits)
 
 
-def one_vs_rest(decisions: Floats, codes: Ints, loss: _losses.Loss, weights: Floats) -> Head:
+def one_vs_rest(decisions: Floats, codes: Ints, loss: losses.Loss, weights: Floats) -> LossTerms:
     """A loss on targets of -1 and 1, summed over the classes; ``weights`` has a row per sample."""
     values, slopes = loss(decisions, signs(codes, decisions.shape[1]))
-    return Head(weights * slopes, (weights * values).sum(axis=1), logits=as_logits(decisions))
+    return LossTerms(weights * slopes, (weights * values).sum(axis=1), logits=as_logits(decisions))
 
 
 def signs(codes: Ints, n_outputs: int) -> Floats:
@@ -82,31 +80,3 @@ def signs(codes: Ints, n_outputs: int) -> Floats:
 def as_logits(decisions: Floats) -> Floats:
     """A column per class; a binary model's one column speaks for the second class."""
     return np.hstack([-decisions, decisions]) / 2 if decisions.shape[1] == 1 else decisions
-
-
-def class_codes(model: Any, y: np.ndarray) -> Ints:
-    """Each label's position in the model's classes."""
-    y, classes = y.ravel(), np.asarray(model.classes_)
-    known = np.isin(y, classes)
-    if not known.all():
-        raise ValueError(
-            f"The label {y[~known][:1].tolist()[0]!r} is not one of the model's classes, "
-            f"{classes.tolist()}. Correct it, or fit the model again with that class."
-        )
-    order = np.argsort(classes)
-    return order[np.searchsorted(classes, y, sorter=order)]
-
-
-def class_weights(model: Any, rows: Rows, *, by_weight: bool) -> Floats:
-    """The weight that the model gave each of its classes.
-
-    Some learners balance the classes' sample weights (``by_weight``), and others their row counts.
-    """
-    setting, classes = getattr(model, "class_weight", None), np.asarray(model.classes_)
-    if isinstance(setting, dict):
-        return compute_class_weight(setting, classes=classes, y=classes)
-    if setting not in ("balanced", "balanced_subsample"):
-        return np.ones(len(classes))
-    weights = rows.train_weights if by_weight else None
-    sizes = np.bincount(class_codes(model, rows.train_y), weights, minlength=len(classes))
-    return np.divide(sizes.mean(), sizes, out=np.ones(len(classes)), where=sizes > 0)

@@ -14,10 +14,18 @@ from sklearn.svm import LinearSVC, LinearSVR
 
 from sever._common.types import Floats, Ints
 from sever.gradients import Gradients, Matrix
-from sever.learners import _heads, _losses
-from sever.learners._heads import Head, as_logits, class_codes, class_weights
 from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
+from sever.solvers import (
+    LossTerms,
+    as_logits,
+    class_codes,
+    class_weights,
+    heads,
+    logistic_penalty,
+    losses,
+    setting,
+)
 
 
 def outputs(model: Any, features: Gradients) -> Floats:
@@ -30,24 +38,18 @@ def _features(rows: Rows) -> Gradients:
     return rows.X if isinstance(rows.X, Gradients) else Matrix(rows.X)
 
 
-def _setting(model: Any, name: str) -> float:
-    """A hyperparameter, as cross-validation chose it or else as it was given."""
-    value = getattr(model, f"{name}_") if hasattr(model, f"{name}_") else getattr(model, name, 0)
-    return float(np.mean(np.asarray(value, dtype=np.float64)))
-
-
-def _fit(model: Any, features: Gradients, head: Head, penalty: float) -> Fit:
+def _fit(model: Any, features: Gradients, head: LossTerms, penalty: float) -> Fit:
     return head.on(model, features, intercept=model.fit_intercept, penalty=float(penalty))
 
 
-def _regressor(model: Any, rows: Rows, loss: _losses.Loss, penalty: float) -> Fit:
+def _regressor(model: Any, rows: Rows, loss: losses.Loss, penalty: float) -> Fit:
     features = _features(rows)
-    return _fit(model, features, _heads.regression(outputs(model, features), rows.y, loss), penalty)
+    return _fit(model, features, heads.regression(outputs(model, features), rows.y, loss), penalty)
 
 
 @built_in(lm.Ridge, lm.RidgeCV)
 def _ridge(model: Any, rows: Rows) -> Fit:
-    return _regressor(model, rows, _losses.squared, _setting(model, "alpha"))
+    return _regressor(model, rows, losses.squared, setting(model, "alpha"))
 
 
 @built_in(
@@ -60,39 +62,39 @@ def _ridge(model: Any, rows: Rows) -> Fit:
     lm.ARDRegression,
 )
 def _least_squares(model: Any, rows: Rows) -> Fit:
-    return _regressor(model, rows, _losses.squared, 0.0)
+    return _regressor(model, rows, losses.squared, 0.0)
 
 
 @built_in(lm.ElasticNet, lm.ElasticNetCV, lm.MultiTaskElasticNetCV)
 def _elastic_net(model: Any, rows: Rows) -> Fit:
-    penalty = _setting(model, "alpha") * (1 - _setting(model, "l1_ratio"))
-    return _regressor(model, rows, _losses.squared, penalty * rows.train_weights.sum())
+    penalty = setting(model, "alpha") * (1 - setting(model, "l1_ratio"))
+    return _regressor(model, rows, losses.squared, penalty * rows.train_weights.sum())
 
 
 @built_in(lm.BayesianRidge)
 def _bayesian_ridge(model: Any, rows: Rows) -> Fit:
-    return _regressor(model, rows, _losses.squared, model.lambda_ / model.alpha_)
+    return _regressor(model, rows, losses.squared, model.lambda_ / model.alpha_)
 
 
 @built_in(lm.HuberRegressor)
 def _huber(model: Any, rows: Rows) -> Fit:
-    loss = partial(_losses.huber, width=model.epsilon * model.scale_)
+    loss = partial(losses.huber, width=model.epsilon * model.scale_)
     return _regressor(model, rows, loss, model.alpha * model.scale_)
 
 
 @built_in(lm.QuantileRegressor)
 def _quantile(model: Any, rows: Rows) -> Fit:
-    return _regressor(model, rows, partial(_losses.pinball, quantile=model.quantile), 0.0)
+    return _regressor(model, rows, partial(losses.pinball, quantile=model.quantile), 0.0)
 
 
 @built_in(LinearSVR)
 def _linear_svr(model: Any, rows: Rows) -> Fit:
-    return _regressor(model, rows, _losses.named(model.loss, model.epsilon), 1 / model.C)
+    return _regressor(model, rows, losses.named(model.loss, model.epsilon), 1 / model.C)
 
 
 @built_in(lm.SGDRegressor, "sklearn.PassiveAggressiveRegressor")
 def _sgd_regressor(model: Any, rows: Rows) -> Fit:
-    loss = _losses.named(model.loss, model.epsilon)
+    loss = losses.named(model.loss, model.epsilon)
     return _regressor(model, rows, loss, _sgd_penalty(model, rows))
 
 
@@ -108,60 +110,50 @@ def _generalised(model: Any, rows: Rows) -> Fit:
     log_link = link == "log" or (link == "auto" and power > 0)
     features = _features(rows)
     linear = outputs(model, features)
-    head = _heads.tweedie(_heads.exp(linear) if log_link else linear, rows.y, power, log_link)
+    head = heads.tweedie(heads.exp(linear) if log_link else linear, rows.y, power, log_link)
     return _fit(model, features, head, model.alpha * rows.train_weights.sum())
 
 
 @built_in(lm.LogisticRegression)
 def _logistic(model: Any, rows: Rows) -> Fit:
     features = _features(rows)
-    head = _heads.softmax(
+    head = heads.softmax(
         as_logits(outputs(model, features)),
         class_codes(model, rows.y),
-        class_weights(model, rows, by_weight=True),
+        class_weights(model, rows.train_y, rows.train_weights),
     )
     return _fit(model, features, head, logistic_penalty(model))
-
-
-def logistic_penalty(model: Any) -> float:
-    """The strength of a logistic regression's L2 penalty."""
-    # Up to scikit-learn 1.9, `penalty` overrides `l1_ratio` where it is given.
-    share = {"l2": 1.0, "l1": 0.0, None: 0.0}.get(getattr(model, "penalty", "deprecated"))
-    if share is None:
-        share = 1 - np.nan_to_num(_setting(model, "l1_ratio"))
-    # From 1.10, `alpha` takes the place of `1 / C` unless `C` is given.
-    has_alpha = hasattr(model, "alpha") or hasattr(model, "alpha_")
-    if has_alpha and getattr(model, "C", "deprecated") == "deprecated":
-        return share * _setting(model, "alpha")
-    return share / _setting(model, "C")
 
 
 @built_in(lm.RidgeClassifier, lm.RidgeClassifierCV)
 def _ridge_classifier(model: Any, rows: Rows) -> Fit:
     features, codes = _features(rows), class_codes(model, rows.y)
-    weights = class_weights(model, rows, by_weight=False)[codes, None]
-    head = _heads.one_vs_rest(outputs(model, features), codes, _losses.squared, weights)
-    return _fit(model, features, head, _setting(model, "alpha"))
+    weights = class_weights(model, rows.train_y)[codes, None]
+    head = heads.one_vs_rest(outputs(model, features), codes, losses.squared, weights)
+    return _fit(model, features, head, setting(model, "alpha"))
 
 
 @built_in(lm.SGDClassifier, lm.Perceptron, "sklearn.PassiveAggressiveClassifier")
 def _sgd_classifier(model: Any, rows: Rows) -> Fit:
     features, codes = _features(rows), class_codes(model, rows.y)
-    weights = _on_positives(class_weights(model, rows, by_weight=False), codes)
-    loss = _losses.named(model.loss, model.epsilon)
-    head = _heads.one_vs_rest(outputs(model, features), codes, loss, weights)
+    weights = _on_positives(class_weights(model, rows.train_y), codes)
+    loss = losses.named(model.loss, model.epsilon)
+    head = heads.one_vs_rest(outputs(model, features), codes, loss, weights)
     return _fit(model, features, head, _sgd_penalty(model, rows))
 
 
 @built_in(LinearSVC)
 def _linear_svc(model: Any, rows: Rows) -> Fit:
     features, codes = _features(rows), class_codes(model, rows.y)
-    decisions, weights = outputs(model, features), class_weights(model, rows, by_weight=True)
+    decisions, weights = (
+        outputs(model, features),
+        class_weights(model, rows.train_y, rows.train_weights),
+    )
     if model.multi_class == "ovr":
-        loss = _losses.named(model.loss)
-        head = _heads.one_vs_rest(decisions, codes, loss, _on_positives(weights, codes))
+        loss = losses.named(model.loss)
+        head = heads.one_vs_rest(decisions, codes, loss, _on_positives(weights, codes))
     elif decisions.shape[1] == 1:
-        head = _heads.one_vs_rest(decisions, codes, _losses.hinge, weights[codes, None])
+        head = heads.one_vs_rest(decisions, codes, losses.hinge, weights[codes, None])
     else:
         head = _crammer_singer(decisions, codes, weights[codes])
     return _fit(model, features, head, 1 / model.C)
@@ -171,14 +163,14 @@ def _on_positives(weights: Floats, codes: Ints) -> Floats:
     """From three classes up, a class's weight counts only in that class's own problem."""
     if len(weights) == 2:
         return weights[codes, None]
-    return np.where(_heads.signs(codes, len(weights)) > 0, weights, 1.0)
+    return np.where(heads.signs(codes, len(weights)) > 0, weights, 1.0)
 
 
-def _crammer_singer(decisions: Floats, codes: Ints, weights: Floats) -> Head:
+def _crammer_singer(decisions: Floats, codes: Ints, weights: Floats) -> LossTerms:
     """``max(0, 1 + max(f[other classes]) - f[y])``"""
     identity = np.eye(decisions.shape[1])
     own = identity[codes]
     handicapped = decisions + 1 - own
-    losses = handicapped.max(axis=1) - (decisions * own).sum(axis=1)
+    values = handicapped.max(axis=1) - (decisions * own).sum(axis=1)
     deltas = identity[handicapped.argmax(axis=1)] - own
-    return Head(weights[:, None] * deltas, weights * losses, logits=decisions)
+    return LossTerms(weights[:, None] * deltas, weights * values, logits=decisions)

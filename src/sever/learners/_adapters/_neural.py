@@ -8,9 +8,9 @@ from scipy.special import expit
 from sklearn.base import is_classifier
 
 from sever.gradients import Gradients, Matrix, Outer, Stack
-from sever.learners import _heads
 from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
+from sever.solvers import as_logits, class_codes, heads
 
 # Each activation, and its derivative in terms of its own value.
 _ACTIVATIONS: dict[str, tuple[Any, Any]] = {
@@ -32,12 +32,12 @@ def _perceptron(model: Any, rows: Rows) -> Fit:
     outputs = inputs[-1].matmat(model.coefs_[-1]) + model.intercepts_[-1]
 
     if is_classifier(model):
-        codes = _heads.class_codes(model, rows.y)
-        head = _heads.softmax(_heads.as_logits(outputs), codes, np.ones(len(model.classes_)))
+        codes = class_codes(model, rows.y)
+        head = heads.softmax(as_logits(outputs), codes, np.ones(len(model.classes_)))
     elif model.loss == "poisson":
-        head = _heads.tweedie(_heads.exp(outputs), rows.y, power=1)
+        head = heads.tweedie(heads.exp(outputs), rows.y, power=1)
     else:
-        head = _heads.regression(outputs, rows.y)
+        head = heads.regression(outputs, rows.y)
 
     deltas = [head.deltas]
     for weights, values in zip(model.coefs_[:0:-1], hidden[::-1], strict=True):

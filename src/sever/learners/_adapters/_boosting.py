@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from sever.learners import _heads, _losses
-from sever.learners._fallback import fallback, predicted_logits
-from sever.learners._internals import histogram_leaves
-from sever.learners._leaves import MAX_TREES, leaf_fit, tree_input
+from sever.learners._adapters._fallback import fallback, predicted_logits
+from sever.learners._adapters._internals import histogram_leaves
+from sever.learners._adapters._leaves import MAX_TREES, leaf_fit, tree_input
 from sever.learners._registry import Rows, built_in
 from sever.problem import Fit
+from sever.solvers import LossTerms, class_codes, class_weights, heads, losses
 
 # XGBoost's probabilities are float32, and say nothing below this.
 _FLOOR = 1e-7
@@ -24,29 +24,29 @@ _ABSOLUTE = {"absolute_error", "absoluteerror", "regression_l1", "l1", "mae", "m
 
 def _head(
     model: Any, rows: Rows, loss: Any, *, quantile: Any = None, width: Any = None, power: Any = None
-) -> _heads.Head:
+) -> LossTerms:
     """The loss of this name; the log loss or the squared error stands in for one not known here."""
     if is_classifier(model):
-        weights = _heads.class_weights(model, rows, by_weight=False)
+        weights = class_weights(model, rows.train_y)
         if len(weights) == 2:
             weights = weights * [1, model.get_params().get("scale_pos_weight") or 1]
-        codes = _heads.class_codes(model, rows.y)
-        return _heads.softmax(predicted_logits(model, rows.X, _FLOOR), codes, weights)
+        codes = class_codes(model, rows.y)
+        return heads.softmax(predicted_logits(model, rows.X, _FLOOR), codes, weights)
 
-    outputs, y = _heads.columns(model.predict(rows.X)), _heads.columns(rows.y)
+    outputs, y = heads.columns(model.predict(rows.X)), heads.columns(rows.y)
     name = str(loss).rpartition(":")[2]
     if name in ("poisson", "gamma", "tweedie"):
-        return _heads.tweedie(outputs, y, _POWERS.get(name, power or 1.5))
+        return heads.tweedie(outputs, y, _POWERS.get(name, power or 1.5))
     if name in ("quantile", "quantileerror"):
         # XGBoost can predict several quantiles at once.
         quantile = np.array(quantile)
-        return _heads.regression(outputs, y, partial(_losses.pinball, quantile=quantile))
+        return heads.regression(outputs, y, partial(losses.pinball, quantile=quantile))
     if name in _ABSOLUTE:
-        return _heads.regression(outputs, y, partial(_losses.insensitive, width=0.0))
+        return heads.regression(outputs, y, partial(losses.insensitive, width=0.0))
     if name == "huber":
         width = width or np.quantile(abs(outputs - y), quantile)
-        return _heads.regression(outputs, y, partial(_losses.huber, width=width))
-    return _heads.regression(outputs, y)
+        return heads.regression(outputs, y, partial(losses.huber, width=width))
+    return heads.regression(outputs, y)
 
 
 @built_in(

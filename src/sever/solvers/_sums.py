@@ -17,13 +17,12 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 
 from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
-from sever.learners import _heads, _losses
-from sever.learners._curvature import Summarised
-from sever.learners._heads import Head
-from sever.learners._linear import logistic_penalty
-from sever.learners._newton import Newton, Objective
-from sever.learners._registry import Rows
 from sever.problem import Fit
+from sever.solvers import heads, losses
+from sever.solvers._curvature import Summarised
+from sever.solvers._newton import Newton, Objective
+from sever.solvers._settings import class_codes, class_weights, logistic_penalty
+from sever.solvers.heads import LossTerms
 
 _DEFAULT_MAX_ITER = 1000
 
@@ -84,9 +83,7 @@ class SumsLearner:
         self._dtype = np.dtype(dtype)
         self._blank = _blank(learner, self.y, features.shape[1])
         self._targets = (
-            _heads.class_codes(self._blank, self.y)
-            if is_classifier(learner)
-            else _heads.columns(self.y)
+            class_codes(self._blank, self.y) if is_classifier(learner) else heads.columns(self.y)
         )
         self._newton = Newton(features, learner.fit_intercept, float(np.finfo(self._dtype).eps))
         self.converged = True
@@ -136,7 +133,7 @@ def _blank(learner: Any, y: np.ndarray, n_features: int) -> Any:
 
 def _least_squares(model: Any, y: np.ndarray, weights: Floats) -> Objective:
     return Objective(
-        lambda outputs: _heads.regression(outputs, y),
+        lambda outputs: heads.regression(outputs, y),
         weights,
         float(getattr(model, "alpha", 0)),
         weights @ y / weights.sum(),
@@ -145,7 +142,7 @@ def _least_squares(model: Any, y: np.ndarray, weights: Floats) -> Objective:
 
 def _poisson(model: Any, y: np.ndarray, weights: Floats) -> Objective:
     return Objective(
-        lambda outputs: _heads.tweedie(_heads.exp(outputs), y, power=1),
+        lambda outputs: heads.tweedie(heads.exp(outputs), y, power=1),
         weights,
         model.alpha * weights.sum(),
         _log(weights @ y / weights.sum()),
@@ -157,17 +154,16 @@ def _logistic(model: Any, codes: np.ndarray, weights: Floats) -> Objective:
     n_classes = len(model.classes_)
     sizes = np.bincount(codes, weights, n_classes).astype(np.float64)
     # Balanced weights depend on the classes' total weights alone.
-    totals = Rows(None, model.classes_, model.classes_, sizes)
-    by_class = _heads.class_weights(model, totals, by_weight=True)
+    by_class = class_weights(model, model.classes_, sizes)
     by_row = by_class[codes, None]
     priors = _log(sizes * by_class / (sizes @ by_class))
 
-    def head(outputs: Floats) -> Head:
+    def head(outputs: Floats) -> LossTerms:
         if n_classes > 2:
-            return _heads.softmax(outputs, codes, by_class)
-        return _heads.one_vs_rest(outputs, codes, _losses.logistic, by_row)
+            return heads.softmax(outputs, codes, by_class)
+        return heads.one_vs_rest(outputs, codes, losses.logistic, by_row)
 
-    def curvature(head: Head) -> Floats:
+    def curvature(head: LossTerms) -> Floats:
         errors = np.divide(head.deltas, by_row, out=np.zeros_like(head.deltas), where=by_row > 0)
         if n_classes == 2:
             return (by_row * np.abs(errors) * (1 - np.abs(errors)))[:, 0]

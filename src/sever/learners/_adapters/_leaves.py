@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from sever._common.types import Ints
-from sever.learners._heads import Head
 from sever.problem import Fit
+from sever.solvers import LossTerms
 
 # More trees than this cost memory and say little more about which rows are alike.
 MAX_TREES = 64
@@ -19,7 +19,7 @@ def tree_input(X: Any) -> Any:
     return check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
 
 
-def leaf_fit(model: Any, head: Head, leaves: Ints, kind: str = "leaves") -> Fit:
+def leaf_fit(model: Any, head: LossTerms, leaves: Ints, kind: str = "leaves") -> Fit:
     """Describe rows by their gradients with respect to the values of the leaves.
 
     ``leaves`` has a column per tree. The inner product of two rows' features is the share of the

@@ -14,8 +14,8 @@ import numpy as np
 
 from sever._common.types import Floats
 from sever.gradients import Gradients
-from sever.learners._curvature import Curvature
-from sever.learners._heads import Head
+from sever.solvers._curvature import Curvature
+from sever.solvers.heads import LossTerms
 
 _MEMORY = 20
 # The Hessian is formed again once this share of the curvature has moved to other rows.
@@ -49,11 +49,11 @@ class Objective:
         None stands for the constant 1 of least squares.
     """
 
-    head: Callable[[Floats], Head]
+    head: Callable[[Floats], LossTerms]
     weights: Floats
     penalty: float
     baseline: Floats
-    curvature: Callable[[Head], Floats] | None = None
+    curvature: Callable[[LossTerms], Floats] | None = None
 
     def at(self, theta: Floats, outputs: Floats) -> "Point":
         """Evaluate at parameters whose outputs are known."""
@@ -68,7 +68,7 @@ class Point:
 
     theta: Floats
     outputs: Floats
-    head: Head
+    head: LossTerms
     value: float
     pulls: Floats
 
