@@ -61,7 +61,7 @@ def signature(value: Any) -> str:
     """The parameters and their defaults, without annotations."""
     if not ((inspect.isclass(value) or inspect.isroutine(value)) and _is_ours(value)):
         return ""
-    if inspect.isclass(value) and issubclass(value, Warning):
+    if inspect.isclass(value) and issubclass(value, Exception):
         return ""
     parameters = inspect.signature(value).parameters.values()
     shown = [p for p in parameters if p.name != "self" and not p.name.startswith("_")]
