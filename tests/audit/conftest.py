@@ -6,22 +6,41 @@ from sever.strategies import Evidence, Result, Strategy
 
 
 class Given(Strategy):
-    """Removes the groups that it is told to, so that a test knows what there is to explain."""
+    """Flags the groups that it is told to, so that a test knows what there is to explain."""
 
-    def __init__(self, groups):
-        self.groups = groups
+    def __init__(self, removed, review, marks):
+        self.removed = removed
+        self.review = review
+        self.marks = marks
 
     def select(self, problem, contamination, rng, progress):
-        groups = np.asarray(self.groups)
-        evidence = [Evidence("group", f"Reason {i}.") for i in range(groups.max() + 1)]
-        scores = np.arange(len(groups), dtype=float)
-        return Result(groups < 0, scores, groups, evidence, [], "converged")
+        n, kind = problem.n_samples, "group"
+        if self.marks:
+            kind = "source" if self.marks[0].kind == "source" else "slice"
+        groups, doubts = (
+            np.select(masks, range(len(masks)), -1) if masks else np.full(n, -1)
+            for masks in (self.removed, self.review)
+        )
+        evidence, review_evidence = (
+            [Evidence(kind, f"{word} {i}.", marks=self.marks) for i in range(len(masks))]
+            for word, masks in [("Reason", self.removed), ("Doubt", self.review)]
+        )
+        return Result(
+            groups < 0,
+            np.arange(n, dtype=float),
+            groups,
+            evidence,
+            [],
+            "converged",
+            review_groups=doubts,
+            review_evidence=review_evidence,
+        )
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def removing():
-    """Make a strategy that removes one group for each mask."""
-    return lambda *masks: Given(np.select(masks, range(len(masks)), -1))
+    """Make a strategy that removes one group for each mask, and puts others up for review."""
+    return lambda *masks, review=(), marks=(): Given(masks, tuple(review), tuple(marks))
 
 
 @pytest.fixture

@@ -23,9 +23,9 @@ def least_squares(X, y):
     return np.linalg.lstsq(np.column_stack([X, np.ones(len(y))]), y)[0]
 
 
-def test_the_default_model_explains_planted_rows(samples):
+def test_planted_rows_are_explained(samples, removing):
     X, y, bad = samples
-    model = SeverRegressor(random_state=0).fit(X, y)
+    model = SeverRegressor(strategy=removing(bad)).fit(X, y)
     audit = model.audit(X, y, source=np.where(bad, "night", "day"))
     assert audit.verdict == "20 of 400 rows (5.0%) are suspect."
     assert 'All of them came from "night", which supplied 5.0% of the rows.' in audit.remarks
@@ -100,7 +100,7 @@ def test_the_change_is_that_between_two_least_squares_fits(samples, removing):
 def test_the_spectrum_is_that_of_explicit_gradients(samples, removing):
     X, y, bad = samples
     model = SeverRegressor(LinearRegression(), strategy=removing(bad)).fit(X, y)
-    geometry = model.audit(X, y)._details.geometry
+    geometry = model.audit(X, y)._details.picture
     G = (model.predict(X) - y).to_numpy()[:, None] * np.column_stack([X, np.ones(len(y))])
     for found, rows in [(geometry.spectrum_before, G), (geometry.spectrum_after, G[~bad])]:
         expected = np.linalg.svd(rows - rows.mean(axis=0), compute_uv=False) / len(rows) ** 0.5

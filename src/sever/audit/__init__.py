@@ -3,6 +3,11 @@
 A fitted estimator's ``audit`` and ``screen`` methods return an :class:`Audit`.
 """
 
+from sever.audit._batch import Batch
+from sever.audit._details import Details, GradientPicture, SourceTable
+from sever.audit._explain import audit_training
+from sever.audit._narrate import log_target_advice, narrate
 from sever.audit._result import Audit, Group, Trait
+from sever.audit._screen import screen_batch
 
 __all__ = ["Audit", "Group", "Trait"]

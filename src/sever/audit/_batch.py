@@ -9,11 +9,13 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import indexable
 
 from sever._common.sklearn_private import count_rows, take_rows
-from sever._common.types import Floats, Ints
+from sever._common.types import Floats, Ints, Mask
+from sever._common.words import plain
+from sever.clues import read_sources
 from sever.learners import Training, describe, unwrap
 from sever.problem import Fit
 from sever.solvers import class_codes
-from sever.strategies._yardstick import Yardstick
+from sever.strategies import Yardstick
 
 
 class Batch:
@@ -23,33 +25,42 @@ class Batch:
     ----------
     X, y
         As the model takes them.
-    source : array-like, optional
-        Where each row came from.
+    source : array-like or frame, optional
+        Where each row came from, in one column or several. Names appear in the findings.
     kinds : mapping of str to str, optional
         The kinds of a table's own columns; any others of ``X`` were derived from them. A "date"
         may be a count of days since 1970.
+    lines : ndarray of int, optional
+        Each row's line in its file, by which the findings then name it.
     """
 
     def __init__(
-        self, X: Any, y: Any, source: Any = None, kinds: Mapping[str, str] | None = None
+        self,
+        X: Any,
+        y: Any,
+        source: Any = None,
+        kinds: Mapping[str, str] | None = None,
+        lines: Ints | None = None,
     ) -> None:
         n = count_rows(X)
         if not n:
             raise ValueError("X has no rows. Give it at least one.")
-        if isinstance(source, str):
-            raise ValueError(f"source takes a value for each row, such as X[{source!r}].")
-        for name, values in (("y", y), ("source", source)):
-            if values is not None and count_rows(values) != n:
-                raise ValueError(
-                    f"X has {n} rows and {name} has {count_rows(values)}. Give one for each row."
-                )
+        self.sources = read_sources(source, n)
+        if y is not None and count_rows(y) != n:
+            raise ValueError(f"X has {n} rows and y has {count_rows(y)}. Give one for each row.")
         if y is None or pd.isna(np.asarray(y)).any():
             raise ValueError("y has missing values. Pass only the rows that have a target.")
         (self.X,) = indexable(X)
-        self.y, self.source, self.kinds = y, source, kinds or {}
+        self.y, self.source, self.kinds, self.lines = y, source, kinds or {}, lines
+        index = getattr(X, "index", None)
+        self.index = index if isinstance(index, pd.Index) else pd.RangeIndex(n)
 
     def __len__(self) -> int:
         return count_rows(self.y)
+
+    def name(self, row: int) -> str:
+        """Such as ``line 7``, or ``row`` and its label."""
+        return f"row {plain(self.index[row])}" if self.lines is None else f"line {self.lines[row]}"
 
     def take(self, rows: Ints) -> Any:
         """Return the features of the rows at these increasing positions, in memory."""
@@ -63,10 +74,10 @@ class Batch:
         """Return how badly a fitted learner fits every row."""
         return yardstick.misfits(*describe_rows(estimator, self.X, np.asarray(self.y)))
 
-    def fit(self, estimator: Any, params: dict[str, Any]) -> Any:
-        """Return a clone of a learner, fitted on every row."""
+    def fit(self, estimator: Any, params: dict[str, Any], rows: Mask) -> Any:
+        """Return a clone of a learner, fitted on these rows."""
         training = Training(clone(estimator), self.X, np.asarray(self.y), params)
-        return training.fit(np.ones(len(self), dtype=bool))
+        return training.fit(rows)
 
 
 def describe_rows(estimator: Any, X: Any, y: np.ndarray) -> tuple[Fit, Ints]:

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
 
 from sever._common.sklearn_private import take_rows
-from sever._common.types import Floats
 from sever._common.words import plain, quoted
-from sever.audit._result import Change, Effect, Trait
-from sever.audit._sample import Column, Edit, Sample, Word
-from sever.audit._target import Target
+from sever.audit._details import Change, Effect
+from sever.audit._predictions import Predictions
+from sever.audit._result import Trait
+from sever.audit._sample import Edit, Sample, SampleColumn, adding
 
 _MAX_EFFECTS = 6
 _MAX_QUESTIONS = 150
@@ -27,31 +26,34 @@ Question = tuple[str, Edit, Edit]
 
 
 def measure_change(
-    before: Any, after: Any, sample: Sample, target: Target, traits: Sequence[Trait]
+    before: Any, after: Any, sample: Sample, target: Predictions, traits: Sequence[Trait]
 ) -> Change:
     """Compare the model of all rows with that of the kept rows, on the sample's kept rows."""
-    kept = np.flatnonzero(sample.kept)
+    kept = np.flatnonzero(sample.kept & (sample.weights > 0))
     X, y = take_rows(sample.X, kept), target.actual[sample.rows[kept]]
     old, new = target.predict(before, X), target.predict(after, X)
-    shift, *errors = (target.distance(*pair) for pair in [(old, new), (old, y), (new, y)])
+    shift, *errors = (
+        target.distance(a, b, sample.weights[kept]) for a, b in [(old, new), (old, y), (new, y)]
+    )
     return Change(shift, errors[0], errors[1], _effects(before, after, sample, target, traits))
 
 
 def _effects(
-    before: Any, after: Any, sample: Sample, target: Target, traits: Sequence[Trait]
+    before: Any, after: Any, sample: Sample, target: Predictions, traits: Sequence[Trait]
 ) -> list[Effect]:
     named = {trait.column for trait in traits}
     columns = sorted(sample.columns, key=lambda column: column.name not in named)
     questions = [q for column in columns for q in _questions(sample, column, traits)]
     questions = questions[:_MAX_QUESTIONS]
-    if not questions:
+    if not questions or not sample.ordinary.any():
         return []
     edits = [edit for _, *pair in questions for edit in pair]
-    kept = np.flatnonzero(sample.kept)
+    kept = np.flatnonzero(sample.ordinary)
     size = min(np.clip(_CELLS // (len(edits) * sample.width), 3, _MAX_ROWS), len(kept))
-    X = sample.edited(np.random.default_rng(0).choice(kept, size, replace=False), edits)
+    rows = np.random.default_rng(0).choice(kept, size, replace=False)
+    X = sample.edited(np.tile(rows, len(edits)), [[edit] for edit in edits for _ in rows])
     shape = (len(questions), 2, size, -1)
-    answers = (_outputs(model, X, target).reshape(shape).mean(axis=2) for model in (before, after))
+    answers = (target.outputs(model, X).reshape(shape).mean(axis=2) for model in (before, after))
     old, new = (answer[:, 1] - answer[:, 0] for answer in answers)
     gaps = np.nan_to_num(np.abs(new - old))
     if gaps.shape[1] == 2:
@@ -60,30 +62,21 @@ def _effects(
     effects = []
     for i in np.argsort(-gaps.max(axis=1), kind="stable")[:_MAX_EFFECTS]:
         j = gaps[i].argmax()
-        outcome = str(after.classes_[j]) if is_classifier(after) else target.name
+        outcome = str(after.classes_[j]) if target.classify else target.name
         if gaps[i, j] > 0:
             effects.append(Effect(questions[i][0], outcome, float(old[i, j]), float(new[i, j])))
     return effects
 
 
-def _outputs(model: Any, X: Any, target: Target) -> Floats:
-    """The prediction, or each class's chance."""
-    if not is_classifier(model):
-        return target.predict(model, X)
-    if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(X))
-    return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float)
-
-
-def _questions(sample: Sample, column: Column, traits: Sequence[Trait]) -> Iterator[Question]:
+def _questions(sample: Sample, column: SampleColumn, traits: Sequence[Trait]) -> Iterator[Question]:
     """Edits worth comparing. Values come from kept rows, so that both models can take them."""
     name = plain(column.name)
     if column.kind == "text":
         for word in dict.fromkeys(t.word for t in traits if t.word and t.column == column.name):
-            edits = (column.place, Word("")), (column.place, Word(word))
+            edits = (column.place, adding("")), (column.place, adding(word))
             yield f"{quoted(word)} is added to {name}", *edits
         return
-    rows = np.flatnonzero(sample.kept & ~pd.isna(column.values))
+    rows = np.flatnonzero(sample.ordinary & ~pd.isna(column.values))
     values = column.values[rows]
     if len(pd.unique(values)) < 2:
         return
@@ -96,5 +89,5 @@ def _questions(sample: Sample, column: Column, traits: Sequence[Trait]) -> Itera
             low, high = sorted([low, np.quantile(values[values != low], 0.5, method="nearest")])
         pairs = [(low, high)]
     for pair in pairs:
-        start, end = ((column.place, sample.cell(rows[values == v][0], column)) for v in pair)
+        start, end = ((column.place, sample.cell(rows[values == v][0], column.place)) for v in pair)
         yield f"{name} goes from {column.spell(pair[0])} to {column.spell(pair[1])}", start, end

@@ -1,85 +1,132 @@
-"""Each suspect group put into words, with the rows that show it best."""
+"""Each flagged group put into words, with the rows that show it best."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 
-from sever._common.types import Floats, Ints
+from sever._common.types import Ints
 from sever._common.words import date, listed, plain
 from sever.audit._batch import Batch
+from sever.audit._details import Blame, SourceTable
+from sever.audit._findings import Findings
+from sever.audit._predictions import Predictions
+from sever.audit._refits import Refits
 from sever.audit._result import Group
-from sever.audit._sample import Column, Sample
-from sever.audit._target import Target
+from sever.audit._sample import Sample, SampleColumn, share_of_budget
 from sever.audit._traits import find_traits, odd_values, repeated_rows
-from sever.strategies import Evidence
-from sever.strategies._base import highest
+from sever.strategies import highest
 
 _EXAMPLES = 8
 _EXAMPLE_COLUMNS = 6
+# As much as a browser sorts and searches without a wait.
+_LISTED_ROWS = 5000
+_LISTED_COLUMNS = 30
+# Only this many groups, the largest, are searched for traits and put to the models.
+_STUDIED_GROUPS = 20
 
 
 class Exhibits:
-    """The rows with the highest scores in each group and among the kept rows, and their setting.
+    """The flagged rows with the highest scores, the closest calls, and their setting.
+
+    Groups go by their position in `Findings.all_evidence`, and -1 stands for the unflagged rows.
 
     Attributes
     ----------
     sample : Sample
         Those rows, among enough others to compare them with.
+    n_columns : int
+        How many columns the user gave.
     odd_cells : set of (int, str)
-        Their positions and columns at which a number lies outside the kept rows' range.
+        Their positions and columns at which a number lies outside the unflagged rows' range.
+    blame : dict of int to Blame
     """
 
-    def __init__(self, batch: Batch, target: Target, scores: Floats, groups: Ints) -> None:
-        self._target, self._groups = target, groups
-        ranks = np.nan_to_num(scores, nan=np.inf)
-        self._rows = {int(g): highest(ranks, groups == g, _EXAMPLES) for g in np.unique(groups)}
-        shown = np.concatenate(list(self._rows.values()))
-        self.sample = sample = Sample(batch, groups, shown)
-        self._columns = list(sample.columns)
+    def __init__(self, batch: Batch, target: Predictions, found: Findings, refits: Refits) -> None:
+        self._batch, self._target, self._found, self._refits = batch, target, found, refits
+        self._examples = {
+            key: rows[highest(found.ranks[rows], found.flagged[rows], _EXAMPLES)]
+            for key, rows in found.members.items()
+        }
+        self._examples[-1] = highest(found.ranks, found.ordinary & ~found.trusted, _EXAMPLES)
+        examples = np.concatenate(list(self._examples.values()))
+        # Every group is seen, also one whose rows each look passable.
+        ranks = np.where(np.isin(np.arange(len(batch)), examples), np.inf, found.ranks)
+        rows = np.sort(highest(ranks, found.flagged, int(_LISTED_ROWS * share_of_budget(batch.X))))
+        self._listed = rows[np.argsort(-found.ranks[rows], kind="stable")]
+        shown = np.union1d(examples, rows)
+        self.sample = sample = Sample(batch, found, shown)
+
         # A date's month and weekday may be traits, but in an example the date says it all.
         self._given = [c for c in sample.columns if c.name in batch.kinds or not batch.kinds]
-        if not target.classify:
-            self._columns.append(Column(target.name, "number", target.actual[sample.rows]))
+        self.n_columns = sample.n_columns - len(sample.columns) + len(self._given)
+        kind = "category" if target.classify else "number"
+        self._outcome = SampleColumn(target.name, kind, target.actual[sample.rows])
         local = sample.rows.searchsorted(shown)
         self.odd_cells = {
             (int(row), column.name)
-            for column in self._columns
-            for row in shown[odd_values(column, sample.kept)[local]]
+            for column in [*self._given, self._outcome]
+            for row in shown[odd_values(column, sample.ordinary)[local]]
         }
+        self._odd_columns: dict[int, Counter[str]] = {key: Counter() for key in self._examples}
+        for row, name in self.odd_cells:
+            self._odd_columns[found.all_groups[row]][name] += 1
+        self.blame: dict[int, Blame] = {}
 
-    def suspect_groups(self, evidence: Sequence[Evidence]) -> list[Group]:
+    def groups(self, sources: Sequence[SourceTable]) -> list[Group]:
         """Describe every group, the largest first."""
-        sample, groups = self.sample, []
-        copies = repeated_rows(sample.columns) if sample.is_whole else None
-        for number in self._rows.keys() - {-1}:
-            members, why = self._groups == number, evidence[number]
-            traits = find_traits(self._columns, sample.groups == number, sample.kept, copies)
-            pull = self._absurd(number) if why.kind == "extreme" else self._target.pull(members)
-            examples = self.examples(number, {trait.column for trait in traits})
-            size = int(members.sum())
+        sample, found, groups = self.sample, self._found, []
+        columns = sample.columns if self._target.classify else [*sample.columns, self._outcome]
+        copies = None
+        if sample.is_whole and found.members:
+            copies = repeated_rows([*sample.columns, self._outcome])
+        for rank, (key, rows) in enumerate(found.members.items()):
+            why, for_review = found.all_evidence[key], key >= len(found.evidence)
+            traits = []
+            if rank < _STUDIED_GROUPS:
+                traits = find_traits(columns, sample.drawn(key), sample.ordinary, copies)
             groups.append(
-                Group(number, size, why.kind, why.reason, why.figures, pull, traits, examples)
+                Group(
+                    key - for_review * len(found.evidence),
+                    len(rows),
+                    why.kind,
+                    why.reason,
+                    why.figures,
+                    self._absurd(key) if why.kind == "extreme" else self._target.pull(rows),
+                    traits,
+                    self.examples(key, {trait.column for trait in traits}),
+                    for_review=for_review,
+                )
             )
-        return sorted(groups, key=lambda group: (-group.size, group.number))
+        return groups
 
-    def examples(self, number: int, preferred: Collection[str | None] = ()) -> pd.DataFrame:
-        """A group's rows, or for -1 the kept ones, in the columns where they are oddest."""
-        rows = self._rows.get(number, np.zeros(0, dtype=int))
-        odd, local = self._odd_columns(number), self.sample.rows.searchsorted(rows)
-        telling = sorted(self._given, key=lambda c: (-odd.count(c.name), c.name not in preferred))
-        cells = {column.name: _cells(column, local) for column in telling[:_EXAMPLE_COLUMNS]}
-        return pd.DataFrame(cells, index=rows)
+    def examples(self, key: int, preferred: Collection[str | None] = ()) -> pd.DataFrame:
+        """A group's rows with the highest scores, in the columns where they are oddest."""
+        odd = self._odd_columns[key]
+        telling = sorted(self._given, key=lambda c: (-odd[c.name], c.name not in preferred))
+        return self._table(self._examples[key], telling[:_EXAMPLE_COLUMNS])
 
-    def _odd_columns(self, number: int) -> list[str]:
-        return [name for row, name in self.odd_cells if self._groups[row] == number]
+    def listed(self, groups: Sequence[Group]) -> pd.DataFrame:
+        """The flagged rows with the highest scores, the columns that explain them first."""
+        blamed = Counter(name for blame in self.blame.values() for name in blame.columns)
+        odd = Counter(name for _, name in self.odd_cells)
+        shared = {trait.column for group in groups for trait in group.traits}
+        telling = sorted(
+            self._given, key=lambda c: (-blamed[c.name], c.name not in shared, -odd[c.name])
+        )
+        return self._table(self._listed, telling[:_LISTED_COLUMNS])
 
-    def _absurd(self, number: int) -> str:
-        names = sorted(set(map(plain, self._odd_columns(number))))[:3]
+    def _table(self, rows: Ints, columns: Sequence[SampleColumn]) -> pd.DataFrame:
+        local = self.sample.rows.searchsorted(rows)
+        return pd.DataFrame({column.name: _cells(column, local) for column in columns}, index=rows)
+
+    def _absurd(self, key: int) -> str:
+        names = sorted(map(plain, self._odd_columns[key]))[:3]
         where = f"Look at {listed(names)}. " if names else ""
         return f"{where}One such number can outweigh all the other rows."
 
 
-def _cells(column: Column, rows: Ints) -> np.ndarray | list[str | None]:
+def _cells(column: SampleColumn, rows: Ints) -> np.ndarray | list[str | None]:
     values = column.values[rows]
     return [None if np.isnan(v) else date(v) for v in values] if column.kind == "date" else values

@@ -1,4 +1,4 @@
-"""What an audit finds. It holds a few example rows, and none of the other data."""
+"""What an audit finds. It holds the cells of the rows that it shows, and of no others."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -10,19 +10,23 @@ import pandas as pd
 
 from sever._common.files import PathLike, atomic_write
 from sever._common.types import Floats, Ints, Mask
-from sever._common.words import count, listed, percent, plain, quoted
+from sever._common.words import count, listed, percent, quoted
+from sever.audit._details import Details
+from sever.audit._narrate import narrate
 
 _TITLES = {
     "group": ("stands apart", "act together"),
     "lone": ("is implausible", "are each implausible"),
     "extreme": ("has an absurd number", "have an absurd number"),
+    "source": ("comes from a source that stands out", "come from a source that stands out"),
+    "slice": ("stands apart", "have something in common"),
     "quota": ("has the highest score", "have the highest scores"),
 }
 
 
 @dataclass(frozen=True)
 class Trait:
-    """Something that is far commoner in a group than among the kept rows.
+    """Something that is far commoner in a group than among the kept rows that are not for review.
 
     Attributes
     ----------
@@ -31,7 +35,7 @@ class Trait:
     phrase : str
         Such as ``age is 70 or more``.
     share, share_of_kept : float
-        How many of the group's rows have it, and how many of the kept rows.
+        How many of the group's rows have it, and how many of those others.
     word : str or None
         The word, if the trait is that a text contains one.
     """
@@ -45,12 +49,13 @@ class Trait:
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """Rows that are suspect for the same reason.
+    """Rows that are suspect, or for review, for the same reason.
 
     Attributes
     ----------
     number : int
-        As in :attr:`Audit.groups` and the estimator's ``outlier_groups_``.
+        As in :attr:`Audit.groups` and the estimator's ``outlier_groups_`` or, if the group is for
+        review, as in :attr:`Audit.review_groups`.
     size : int
     kind, reason, figures
         As in :class:`sever.strategies.Evidence`.
@@ -60,6 +65,11 @@ class Group:
         What they share, the most telling first.
     examples : DataFrame
         The rows with the highest scores, indexed by position, in the most telling columns.
+    for_review : bool
+    trigger : str
+        For a source or a slice, a sentence that names what all its rows have.
+    notes : list of str
+        Further sentences: the cells to blame, and what the rows do to the model.
     """
 
     number: int
@@ -70,11 +80,21 @@ class Group:
     pull: str
     traits: list[Trait]
     examples: pd.DataFrame = field(repr=False)
+    for_review: bool = field(default=False, kw_only=True)
+    trigger: str = field(default="", kw_only=True)
+    notes: list[str] = field(default_factory=list, kw_only=True)
+
+    @property
+    def name(self) -> str:
+        """Such as ``Group 0`` or ``Review group 0``."""
+        return f"{'Review group' if self.for_review else 'Group'} {self.number}"
 
     @property
     def title(self) -> str:
         """Such as ``40 rows that act together``."""
-        one, many = _TITLES.get(self.kind, ("is suspect", "are suspect"))
+        one, many = _TITLES.get(self.kind, ("stands apart", "stand apart"))
+        if self.for_review and self.kind == "lone":
+            one, many = "is doubtful", "are each doubtful"
         return f"{count(self.size, 'row')} that {one if self.size == 1 else many}"
 
     @property
@@ -83,99 +103,13 @@ class Group:
         words = [trait for trait in self.traits if trait.word is not None]
         parts = [
             f"{trait.phrase} ({percent(trait.share)} of them, {percent(trait.share_of_kept)} "
-            "of kept rows)"
+            "of unflagged rows)"
             for trait in self.traits
             if trait.word is None
         ][: 1 if words else 2]
         if words:
             parts.insert(0, f"the words {listed([quoted(trait.word) for trait in words[:8]])}")
         return f"In common: {'; '.join(parts)}." if parts else ""
-
-
-@dataclass(frozen=True)
-class Tally:
-    """The rows of one class or source. It stands out if chance cannot explain its suspects."""
-
-    name: str
-    n_rows: int
-    n_suspects: int
-    stands_out: bool
-
-
-@dataclass(frozen=True)
-class Effect:
-    """How one change to a row moves the ``outcome``, in the models with and without suspects."""
-
-    change: str
-    outcome: str
-    before: float
-    after: float
-
-
-@dataclass(frozen=True)
-class Change:
-    """The model fitted on all rows (before) against the one fitted on the kept rows (after).
-
-    Attributes
-    ----------
-    shift : float
-        The mean change in a kept row's prediction, or the share whose predicted class changes.
-    error_before, error_after : float
-        On the kept rows: the mean absolute error, or the share misclassified.
-    effects : list of Effect
-        Those that changed most.
-    """
-
-    shift: float
-    error_before: float
-    error_after: float
-    effects: list[Effect]
-
-
-@dataclass(frozen=True, eq=False)
-class Geometry:
-    """A sample of the rows' gradients: on their top two directions, and their spectrum."""
-
-    rows: Ints
-    points: Floats
-    spectrum_before: Floats
-    spectrum_after: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Details:
-    """What an audit's report and tables show besides its public attributes.
-
-    Attributes
-    ----------
-    index : Index
-        The rows' labels.
-    target : str
-        The target's name.
-    actual, predicted : ndarray
-        Each row's target, and what the model of the kept rows expects.
-    close_calls : DataFrame
-        The kept rows with the highest scores, as in `Group.examples`.
-    odd_cells : set of (int, str)
-        The example rows and columns at which a number lies outside the kept rows' range.
-    screened : bool
-        Whether the rows were judged by a model of other rows.
-    upper_tail : bool
-        Whether the suspects are just a skewed target's highest values.
-    """
-
-    index: pd.Index
-    target: str
-    actual: np.ndarray
-    predicted: np.ndarray
-    close_calls: pd.DataFrame
-    odd_cells: set[tuple[int, str]]
-    screened: bool
-    classes: list[Tally]
-    sources: list[Tally]
-    change: Change | None
-    geometry: Geometry | None
-    upper_tail: bool
 
 
 @dataclass(eq=False, repr=False)
@@ -190,14 +124,19 @@ class Audit:
         The answer in one sentence.
     remarks : list of str
         What else a reader should know first.
-    suspect_groups : list of Group
-        The largest first.
+    suspect_groups, groups_for_review : list of Group
+        The largest first. Rows that were excluded are in neither.
     suspect : ndarray of bool
-        One entry per row, by position, as are the next two.
+        One entry per row, by position, as are all that follow.
+    review : ndarray of bool
+    excluded : ndarray of bool
+        True for each row that was dropped by decision.
     scores : ndarray of float
         Higher is more suspect.
     groups : ndarray of int
         Each suspect's group, and -1 for the other rows.
+    review_groups : ndarray of int
+        The group of each row for review, and -1 for the other rows.
     """
 
     verdict: str
@@ -205,57 +144,73 @@ class Audit:
     suspect_groups: list[Group]
     scores: Floats
     groups: Ints
+    groups_for_review: list[Group] = field(default_factory=list, kw_only=True)
+    review_groups: Ints = field(default_factory=lambda: np.zeros(0, int), kw_only=True)
+    excluded: Mask = field(default_factory=lambda: np.zeros(0, bool), kw_only=True)
     _details: Details = field(init=False)
+
+    def __post_init__(self) -> None:
+        if not len(self.review_groups):
+            self.review_groups = np.full(len(self.groups), -1)
+        if not len(self.excluded):
+            self.excluded = np.zeros(len(self.groups), dtype=bool)
 
     @property
     def suspect(self) -> Mask:
-        """True for each suspect row."""
+        """True for each row to leave out: those found suspect, and any that were excluded."""
         return self.groups >= 0
+
+    @property
+    def review(self) -> Mask:
+        """True for each kept row that deserves a look."""
+        return self.review_groups >= 0
 
     def to_frame(self) -> pd.DataFrame:
         """Return a line per row, under the index of ``X`` if it had one.
 
         The columns are ``suspect``, ``score``, ``group``, the ``actual`` and ``predicted`` target,
-        and the ``reason``.
+        the ``reason``, ``review`` and ``review group``.
         """
-        reasons = np.full(self.groups.max() + 2, "", dtype=object)
-        for group in self.suspect_groups:
-            reasons[group.number] = group.reason
+        reasons = np.where(
+            self.review,
+            _reasons(self.groups_for_review, self.review_groups),
+            _reasons(self.suspect_groups, self.groups),
+        )
+        reasons[self.excluded] = "Dropped by decision."
+        for row, blame in self._details.blame.items():
+            reasons[row] = blame.sentence
         columns = {
             "suspect": self.suspect,
             "score": self.scores,
             "group": self.groups,
             "actual": self._details.actual,
             "predicted": self._details.predicted,
-            "reason": reasons[self.groups],
+            "reason": reasons,
+            "review": self.review,
+            "review group": self.review_groups,
         }
         return pd.DataFrame(columns, index=self._details.index)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the summary, without the rows, in JSON's types."""
-        groups = [
-            {
-                "group": group.number,
-                "size": group.size,
-                "kind": group.kind,
-                "reason": group.reason,
-                "figures": dict(group.figures),
-                "pull": group.pull,
-                "traits": [asdict(trait) for trait in group.traits],
-            }
-            for group in self.suspect_groups
-        ]
+        """Return the summary, without the rows, in JSON's types.
+
+        Rows that were excluded count in ``n_rows`` and ``n_excluded``, and in no other figure.
+        """
+        details, found = self._details, self.suspect[~self.excluded]
         summary = {
             "verdict": self.verdict,
             "remarks": self.remarks,
             "n_rows": len(self.groups),
-            "n_suspects": self.suspect.sum(),
-            "share": self.suspect.mean(),
-            "groups": groups,
-            "classes": [asdict(tally) for tally in self._details.classes],
-            "sources": [asdict(tally) for tally in self._details.sources],
-            "change": self._details.change and asdict(self._details.change),
-            "suggests_log_target": self._details.upper_tail,
+            "n_suspects": found.sum(),
+            "share": found.mean(),
+            "n_review": self.review.sum(),
+            "n_excluded": self.excluded.sum(),
+            "groups": list(map(_record, self.suspect_groups)),
+            "review_groups": list(map(_record, self.groups_for_review)),
+            "classes": [asdict(tally) for tally in details.classes],
+            "sources": [record for table in details.sources for record in table.records()],
+            "change": details.change and asdict(details.change),
+            "suggests_log_target": details.upper_tail or details.log_gain is not None,
         }
         return _jsonable(summary)
 
@@ -270,12 +225,8 @@ class Audit:
         return page
 
     def __repr__(self) -> str:
-        lines = [self.verdict, *self.remarks]
-        if self._details.upper_tail:
-            lines.append(upper_tail_advice(self._details.target, in_python=True))
-        for group in self.suspect_groups:
-            lines.append(f"Group {group.number}: {group.title}. {group.pull} {group.summary}")
-        return "\n".join(map(str.rstrip, lines))
+        lines = narrate(self, in_python=True)
+        return "\n".join("  " * (role == "detail") + text for role, text in lines)
 
     def _repr_html_(self) -> str:
         # In a frame of its own, the report's styles stay out of the notebook's.
@@ -283,16 +234,25 @@ class Audit:
         return f'<iframe title="Audit" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
 
 
-def upper_tail_advice(target: str, *, in_python: bool) -> str:
-    remedy = (
-        "Fit its logarithm, with a TransformedTargetRegressor"
-        if in_python
-        else "Run this again with --log-target"
-    )
-    return (
-        f"The suspects may be sound: {plain(target)} is skewed, and they are mostly its highest "
-        f"values. {remedy}, which judges a miss in proportion to the value."
-    )
+def _reasons(groups: list[Group], numbers: Ints) -> np.ndarray:
+    reasons = np.full(numbers.max() + 2, "", dtype=object)
+    for group in groups:
+        reasons[group.number] = f"{group.trigger} {group.reason}".lstrip()
+    return reasons[numbers]
+
+
+def _record(group: Group) -> dict[str, Any]:
+    return {
+        "group": group.number,
+        "size": group.size,
+        "kind": group.kind,
+        "reason": group.reason,
+        "figures": dict(group.figures),
+        "trigger": group.trigger,
+        "pull": group.pull,
+        "traits": [asdict(trait) for trait in group.traits],
+        "notes": group.notes,
+    }
 
 
 def _jsonable(value: Any) -> Any:

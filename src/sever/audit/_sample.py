@@ -1,6 +1,7 @@
 """A sample of the rows, seen as named columns whatever kind of container they came in."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sever._common import words as _words
 from sever._common.types import Floats, Ints, Mask
 from sever.audit._batch import Batch
+from sever.audit._findings import Findings
 from sever.gradients import Matrix
 
 _KEPT_ROWS = 20_000
@@ -20,11 +22,12 @@ _GROUP_ROWS = 2_000
 _CELLS = 20_000_000
 # Of more numeric columns than this, only those in which a group differs most are looked at.
 _MAX_NUMBERS = 200
+_MAX_GROUPS = 20
 _TEXT_WORDS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SampleColumn:
     """One column of the sample.
 
     Attributes
@@ -56,60 +59,76 @@ class Column:
         return counter.get_feature_names_out(), present.tocsr()
 
 
-# Put this value in the column at this position; or, if it is a Word, add it to the text there.
+# Put this value in the column at this position; a function makes the new text from the old.
 Edit = tuple[int, Any]
 
 
-class Word(str):
-    """A word to add to a text."""
+def adding(words: str) -> Callable[[str], str]:
+    """The edit that puts these words at the end of a text."""
+    return lambda text: f"{text} {words}"
+
+
+def _width(X: Any) -> int:
+    shape = getattr(X, "shape", (1,))
+    return max(X.nnz // shape[0] if sp.issparse(X) else int(np.prod(shape[1:])), 1)
+
+
+def share_of_budget(X: Any) -> float:
+    """The share of the usual number of rows that can be held, if they are this wide."""
+    return float(np.clip(_CELLS / (_KEPT_ROWS * _width(X)), 0.05, 1))
 
 
 class Sample:
-    """Some kept rows and some of each group: enough for shares, at a cost that has a bound.
+    """Some unflagged rows and some of each group: enough for shares, at a cost that has a bound.
 
     Parameters
     ----------
     batch : Batch
         All of the rows.
-    groups : ndarray of int
-        Each one's group, or -1.
+    found : Findings
     include : ndarray of int
-        Rows that must be in the sample.
+        Rows that must be in the sample. Unless they are also drawn, they count in no share.
 
     Attributes
     ----------
     rows : ndarray of int
         The sample's positions in ``X``, increasing.
+    groups : ndarray of int
+        As in `Findings.all_groups`.
     weights : ndarray
         How many rows each one stands for.
+    kept, ordinary : ndarray of bool
+        Whether a row was not removed; and whether it was drawn from the unflagged rows.
     """
 
-    def __init__(self, batch: Batch, groups: Ints, include: Ints) -> None:
-        X = batch.X
-        shape = getattr(X, "shape", (1,))
-        self.width = max(X.nnz // shape[0] if sp.issparse(X) else int(np.prod(shape[1:])), 1)
-        shrink = np.clip(_CELLS / (_KEPT_ROWS * self.width), 0.05, 1)
-        rng = np.random.default_rng(0)
-        chosen = [include]
-        for number in np.unique(groups):
-            rows = np.flatnonzero(groups == number)
-            size = int(shrink * (_KEPT_ROWS if number < 0 else _GROUP_ROWS))
-            chosen.append(rng.choice(rows, min(size, len(rows)), replace=False))
-        self.rows = np.unique(np.concatenate(chosen))
-        self.groups = groups[self.rows]
-        self.kept: Mask = self.groups < 0
-        sizes, drawn = np.bincount(groups + 1), np.bincount(self.groups + 1)
-        self.weights = sizes[self.groups + 1] / drawn[self.groups + 1]
-        self.X = batch.take(self.rows)
+    def __init__(self, batch: Batch, found: Findings, include: Ints) -> None:
+        X, shrink = batch.X, share_of_budget(batch.X)
+        self.width = _width(X)
+        per_group = min(_GROUP_ROWS, _KEPT_ROWS / max(len(found.members), 1))
+        strata: list[tuple[Ints, float]] = [(np.flatnonzero(found.ordinary), _KEPT_ROWS)]
+        strata += [(rows, per_group) for rows in found.members.values()]
+        rng, weights = np.random.default_rng(0), np.zeros(len(batch))
+        for rows, size in strata:
+            drawn = rng.choice(rows, min(int(np.ceil(shrink * size)), len(rows)), replace=False)
+            weights[drawn] = len(rows) / max(len(drawn), 1)
+        self.rows = np.union1d(include, np.flatnonzero(weights))
+        self.groups, self.weights = found.all_groups[self.rows], weights[self.rows]
+        self.kept, self.ordinary = found.kept[self.rows], self.drawn(-1)
+        self.X, self.y = batch.take(self.rows), np.asarray(batch.y)[self.rows]
         self._frame = None if sp.issparse(X) else _as_frame(self.X)
+        self.n_columns: int = (self.X if self._frame is None else self._frame).shape[1]
         self.is_whole = True
         self.columns = self._columns(batch.kinds)
 
-    def _columns(self, kinds: Mapping[str, str]) -> list[Column]:
+    def drawn(self, group: int) -> Mask:
+        """Mark the rows that were drawn at random from a group."""
+        return (self.groups == group) & (self.weights > 0)
+
+    def _columns(self, kinds: Mapping[str, str]) -> list[SampleColumn]:
         if self._frame is None:
             places = self._telling(self.X)
             block = self.X[:, places].toarray().astype(np.float64)
-            return [Column(f"x{j}", "number", block[:, i], j) for i, j in enumerate(places)]
+            return [SampleColumn(f"x{j}", "number", block[:, i], j) for i, j in enumerate(places)]
         is_number = np.array([dtype.kind in "fiu" for dtype in self._frame.dtypes])
         places = np.flatnonzero(is_number)
         numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
@@ -117,40 +136,48 @@ class Sample:
         return [_read_column(self._frame.iloc[:, j], int(j), kinds) for j in places]
 
     def _telling(self, numbers: Any) -> Ints:
-        """The columns in which the groups' means are furthest from the kept rows'."""
+        """The columns in which the groups' means are furthest from the unflagged rows'."""
         if numbers.shape[1] <= _MAX_NUMBERS:
             return np.arange(numbers.shape[1])
         self.is_whole = False
         matrix = Matrix(numbers if sp.issparse(numbers) else np.nan_to_num(numbers))
         gaps = np.zeros(numbers.shape[1])
         with np.errstate(all="ignore"):
-            usual = matrix.mean(self.kept.astype(float))
+            usual = matrix.mean(self.ordinary.astype(float))
             squares = matrix.column_squares(np.full(len(self.rows), 1 / len(self.rows)))
             spread = np.sqrt(squares - matrix.mean(np.ones(len(self.rows))) ** 2)
-            for number in np.unique(self.groups[~self.kept]):
+            for number in (
+                pd.Series(self.groups[self.groups >= 0]).value_counts().index[:_MAX_GROUPS]
+            ):
                 members = self.groups == number
                 gap = np.abs(matrix.mean(members.astype(float)) - usual) / spread
                 gaps = np.fmax(gaps, np.where(spread > 0, gap, 0) * min(members.sum(), 10) ** 0.5)
         return np.sort(np.argsort(-gaps, kind="stable")[:_MAX_NUMBERS])
 
-    def cell(self, row: int, column: Column) -> Any:
+    def cell(self, row: int, place: int) -> Any:
         """Return a value in the type that the model takes."""
-        return column.values[row] if self._frame is None else self._frame.iloc[row, column.place]
+        return self.X[row, place] if self._frame is None else self._frame.iloc[row, place]
 
-    def edited(self, rows: Ints, edits: Sequence[Edit]) -> Any:
-        """Return a copy of these rows for each edit, all in one container of the original kind."""
-        tiled = np.tile(rows, len(edits))
+    def edited(self, rows: Ints, edits: Sequence[Sequence[Edit]]) -> Any:
+        """Return a copy of these rows, each with its own edits, in the original container."""
+        cells = [(i, place, value) for i, some in enumerate(edits) for place, value in some]
         if self._frame is None:
-            X = sp.csr_array(self.X[tiled], dtype=np.float64)
-            places, values = (np.repeat(part, len(rows)) for part in zip(*edits, strict=True))
-            where = (np.arange(len(tiled), dtype=np.int32), places.astype(np.int32))
-            return type(self.X)(X + sp.csr_array((values - X[where], where), shape=X.shape))
-        frame = self._frame.iloc[tiled].reset_index(drop=True)
-        for i, (place, value) in enumerate(edits):
-            block = slice(i * len(rows), (i + 1) * len(rows))
-            if isinstance(value, Word):
-                value = (frame.iloc[block, place].fillna("") + f" {value}").to_numpy()
-            frame.iloc[block, place] = value
+            X = sp.csr_array(self.X[rows], dtype=np.float64)
+            if cells:
+                at, places, values = map(np.array, zip(*cells, strict=True))
+                where = at.astype(np.int32), places.astype(np.int32)
+                X = X + sp.csr_array((values - X[where], where), shape=X.shape)
+            return type(self.X)(X)
+        by_place: dict[int, dict[int, Any]] = defaultdict(dict)
+        for i, place, value in cells:
+            by_place[place][i] = value
+        frame = self._frame.iloc[rows].reset_index(drop=True)
+        for place, new in by_place.items():
+            column = frame.iloc[:, place].tolist()
+            for i, value in new.items():
+                old = column[i]
+                column[i] = value(old if isinstance(old, str) else "") if callable(value) else value
+            frame.isetitem(place, pd.Series(column, dtype=object).astype(frame.dtypes.iloc[place]))
         return _like(self.X, frame)
 
 
@@ -181,16 +208,18 @@ def _like(X: Any, frame: pd.DataFrame) -> Any:
     return cells if isinstance(X, np.ndarray) else cells.tolist()
 
 
-def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> Column:
+def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> SampleColumn:
     """Decide what kind of values these are."""
     name = str(cells.name)
     if cells.dtype.kind == "M":
         since = cells - pd.Timestamp(0, tz=cells.dt.tz)
-        return Column(name, "date", (since / pd.Timedelta(days=1)).to_numpy(np.float64), place)
+        return SampleColumn(
+            name, "date", (since / pd.Timedelta(days=1)).to_numpy(np.float64), place
+        )
     if cells.dtype.kind in "fiu":
         numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
         numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-        return Column(name, kinds.get(name, "number"), numbers, place)
+        return SampleColumn(name, kinds.get(name, "number"), numbers, place)
     strings = cells.astype(object).map(str).to_numpy(dtype=object, copy=True)
     strings[cells.isna().to_numpy()] = None
     distinct = pd.Series(pd.unique(strings)).dropna()
@@ -200,4 +229,4 @@ def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> Colu
         and len(distinct) > min(50, len(cells) / 2)
         and distinct[:1000].str.count(r"\w\w+").mean() >= _TEXT_WORDS
     )
-    return Column(name, kinds.get(name, "text" if is_text else "category"), strings, place)
+    return SampleColumn(name, kinds.get(name, "text" if is_text else "category"), strings, place)

@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 from sever._common.types import Floats, Mask
 from sever._common.words import plain, quoted
 from sever.audit._result import Trait
-from sever.audit._sample import Column
+from sever.audit._sample import SampleColumn
 
 _MAX_TRAITS = 5
 _MAX_WORDS = 12
@@ -41,7 +41,7 @@ class _Candidate:
 
 
 def find_traits(
-    columns: Sequence[Column], group: Mask, kept: Mask, copies: Mask | None
+    columns: Sequence[SampleColumn], group: Mask, kept: Mask, copies: Mask | None
 ) -> list[Trait]:
     """Return the group's traits, the most telling first. ``copies`` marks repeated rows."""
     if not kept.any():
@@ -65,13 +65,13 @@ def find_traits(
     return words[:_MAX_WORDS] + others[:_MAX_TRAITS]
 
 
-def repeated_rows(columns: Sequence[Column]) -> Mask:
+def repeated_rows(columns: Sequence[SampleColumn]) -> Mask:
     """Mark each row that has an exact copy."""
     frame = pd.DataFrame({i: column.values for i, column in enumerate(columns)})
     return frame.duplicated(keep=False).to_numpy()
 
 
-def odd_values(column: Column, kept: Mask) -> Mask:
+def odd_values(column: SampleColumn, kept: Mask) -> Mask:
     """Mark the numbers that lie well outside the range of nearly all kept rows."""
     if column.kind not in ("number", "date") or np.isnan(column.values[kept]).all():
         return np.zeros(len(kept), dtype=bool)
@@ -84,7 +84,7 @@ def _trait(column: str | None, phrase: str, has: Mask, group: Mask, kept: Mask) 
     return Trait(column, phrase, float(has[group].mean()), float(has[kept].mean()))
 
 
-def _categories(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _categories(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
     codes, levels = pd.factorize(column.values)
     inside, outside = (
         np.bincount(codes[rows] + 1, minlength=len(levels) + 1)[1:] / rows.sum()
@@ -95,7 +95,7 @@ def _categories(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]
         yield _Candidate(_trait(column.name, phrase, codes == j, group, kept), len(levels))
 
 
-def _words(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _words(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
     words, present = column.words
     inside, outside = (rows.astype(float) @ present / rows.sum() for rows in (group, kept))
     for j in np.argsort(outside - inside, kind="stable")[: 3 * _MAX_WORDS]:
@@ -106,7 +106,7 @@ def _words(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
         yield _Candidate(trait, len(words))
 
 
-def _range(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _range(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
     """The range of values that holds the most of the group and the least of the kept rows."""
     inside, outside = (np.sort(column.values[rows]) for rows in (group, kept))
     inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
@@ -137,7 +137,7 @@ def _range(column: Column, group: Mask, kept: Mask) -> Iterator[_Candidate]:
     yield _Candidate(_trait(column.name, phrase, has, group, kept), n_tried, float(distance))
 
 
-def _spell_range(column: Column, low: float, high: float, usual: Floats) -> tuple[str, Mask]:
+def _spell_range(column: SampleColumn, low: float, high: float, usual: Floats) -> tuple[str, Mask]:
     """Word a range with its ends rounded outwards, and mark the rows in it as it is worded."""
     name, values = plain(column.name), column.values
     if low == high and column.kind == "number":

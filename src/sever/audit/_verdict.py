@@ -1,97 +1,83 @@
-"""The answer, and where the suspects came from."""
-
-from typing import Any
+"""The answer, and what else a reader should know first."""
 
 import numpy as np
-import pandas as pd
-from scipy.special import bdtrc
 from sklearn.preprocessing import scale
 
 from sever._common.types import Floats, Mask
 from sever._common.words import count, listed, number, percent, plain, quoted
-from sever.audit._result import Change, Tally
+from sever.audit._details import Change, Tally
+from sever.audit._findings import Findings
+from sever.audit._predictions import Predictions
 from sever.audit._sample import Sample
-from sever.audit._target import Target
 
-_CHANCE = 0.01
-_MAX_TALLIES = 1000
 _MUCH_OF_CLASS = 0.05
 # A model is nearly exact if it misses by less than this share of the target's spread.
 _EXACT = 0.002
 _MAX_PARTS = 4
 
 
-def tally(names: Any, suspect: Mask) -> list[Tally]:
-    """Count each class's or source's suspects. Those that stand out come first."""
-    names = pd.Series(np.asarray(names, dtype=object).ravel())
-    codes, levels = pd.factorize(names.mask(names.isna() | (names == ""), "(none)"))
-    rows, suspects = np.bincount(codes), np.bincount(codes[suspect], minlength=len(levels))
-    elsewhere = (suspect.sum() - suspects + 0.5) / (len(codes) - rows + 1)
-    chance = bdtrc(suspects - 1, rows, elsewhere) * len(levels)
-    stands_out = (chance < _CHANCE) & (suspects >= np.maximum(2 * elsewhere * rows, 2))
-    order = np.lexsort((-rows, -suspects, ~stands_out))[:_MAX_TALLIES]
-    return [
-        Tally(str(levels[i]), int(rows[i]), int(suspects[i]), bool(stands_out[i])) for i in order
-    ]
+def verdict(found: Findings) -> str:
+    n, suspects, review = (
+        int(np.sum(rows)) for rows in (~found.excluded, found.suspect, found.review)
+    )
+    rows = count(n, "row")
+    if suspects:
+        more = f", and {review:,} more {_is(review)} for review" if review else ""
+        return f"{suspects:,} of {rows} ({percent(suspects / n)}) {_is(suspects)} suspect{more}."
+    if review:
+        return f"{review:,} of {rows} ({percent(review / n)}) {_is(review)} for review."
+    return f"Nothing suspicious in {rows}."
 
 
-def verdict(suspect: Mask) -> str:
-    n, n_suspects = len(suspect), int(suspect.sum())
-    if not n_suspects:
-        return f"Nothing suspicious in {count(n, 'row')}."
-    verb = "is" if n_suspects == 1 else "are"
-    return f"{n_suspects:,} of {count(n, 'row')} ({percent(n_suspects / n)}) {verb} suspect."
+def _is(n: int) -> str:
+    return "is" if n == 1 else "are"
 
 
-def about_sources(sources: list[Tally], n_rows: int, n_suspects: int) -> list[str]:
-    if not sources or not n_suspects:
-        return []
-    if n_suspects == 1:
-        return [f"It came from {quoted(sources[0].name)}."]
-    odd = [source for source in sources if source.stands_out]
-    if not odd:
-        return ["No source has clearly more than its share of them."]
-    names = [quoted(source.name) for source in odd[:3]]
-    if len(odd) > 3:
-        names.append(count(len(odd) - 3, "other"))
-    theirs = sum(source.n_suspects for source in odd)
-    share = percent(sum(source.n_rows for source in odd) / n_rows)
-    return [
-        f"{'All' if theirs == n_suspects else f'{theirs:,}'} of them came from {listed(names)}, "
-        f"which supplied {share} of the rows."
-    ]
+def about_answers(found: Findings) -> list[str]:
+    remarks = []
+    if found.review.any():
+        fate = "passes" if found.screened else "stays in the model"
+        remarks.append(f"A row for review deserves a look, but it may be true, so it {fate}.")
+    if n := int(found.excluded.sum()):
+        remarks.append(
+            f"{count(n, 'other row')} {'was' if n == 1 else 'were'} dropped by decision."
+        )
+    return remarks
 
 
 def about_classes(classes: list[Tally]) -> list[str]:
     """A small share of all rows may be much of a rare class, which the verdict alone would hide."""
     return [
-        f"They include {percent(one.n_suspects / one.n_rows)} of the class {quoted(one.name)}, "
-        "so check them before you drop them."
+        f"The suspects include {percent(one.n_suspects / one.n_rows)} of the class "
+        f"{quoted(one.name)}, so check them before you drop them."
         for one in classes[:3]
         if one.stands_out and one.n_suspects >= _MUCH_OF_CLASS * one.n_rows
     ]
 
 
-def about_change(change: Change, target: Target, kept: Mask) -> str:
-    is_one = np.sum(~kept) == 1
-    them = "it" if is_one else "them"
+def about_change(change: Change, target: Predictions, found: Findings) -> str:
+    is_one, kept = found.suspect.sum() == 1, found.kept
+    they, them = ("It", "it") if is_one else ("They", "them")
+    if found.review.any():
+        they = "The suspect" if is_one else "The suspects"
     if target.classify:
         share = percent(change.shift) if change.shift else "none"
-        return f"Leaving {them} out changes the predicted class of {share} of the kept rows."
+        whom = "the suspect" if is_one else "the suspects"
+        return f"Leaving {whom} out changes the predicted class of {share} of the kept rows."
     # Beside a near-perfect model's miss any shift looks large, so the target's spread counts too.
     usual = max(change.error_after, _EXACT * 10 * float(np.std(target.actual[kept])))
     if change.shift < 0.1 * usual:
-        weight = "It does little harm" if is_one else "They do little harm"
+        weight = "does little harm" if is_one else "do little harm"
     else:
-        weight = "It matters" if is_one else "They matter"
+        weight = "matters" if is_one else "matter"
     return (
-        f"{weight}: leaving {them} out "
+        f"{they} {weight}: leaving {them} out "
         f"moves the predicted {plain(target.name)} by {number(change.shift)} on average. "
         f"The model usually misses by {number(change.error_after)}."
     )
 
 
-def about_model(target: Target, sample: Sample, kept: Mask) -> list[str]:
+def about_model(target: Predictions, sample: Sample, kept: Mask) -> list[str]:
     """Warn of a model so good or so poor that its misses say little about the rows."""
     name, miss = plain(target.name), target.relative_miss(kept)
     if miss > 0.98:
@@ -110,10 +96,10 @@ def about_model(target: Target, sample: Sample, kept: Mask) -> list[str]:
 def _parts_of(values: Floats, sample: Sample) -> list[str]:
     """Name the number columns that add up to these values, if a few of them do."""
     columns = [c for c in sample.columns if c.kind == "number" and not np.isnan(c.values).any()]
-    if not 0 < 2 * len(columns) < sample.kept.sum():
+    if not 0 < 2 * len(columns) < sample.ordinary.sum():
         return []
-    X = scale(np.column_stack([column.values[sample.kept] for column in columns]))
-    y = scale(values[sample.kept])
+    X = scale(np.column_stack([column.values[sample.ordinary] for column in columns]))
+    y = scale(values[sample.ordinary])
     weights = np.linalg.lstsq(X, y)[0]
     used = np.flatnonzero(np.abs(weights) > _EXACT)
     if len(used) > min(_MAX_PARTS, len(columns) - 1) or np.std(X @ weights - y) > _EXACT:

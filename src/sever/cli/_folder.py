@@ -23,7 +23,7 @@ from sklearn.preprocessing import StandardScaler
 
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
-from sever.audit._batch import Batch
+from sever.audit import Batch
 from sever.cli._job import Job, beside, interpret
 from sever.cli._options import Cluster, Learning, Roles
 from sever.cli._terminal import Terminal
@@ -119,7 +119,7 @@ class _FolderJob(Job):
 
 class _FolderBatch(Batch):
     def __init__(self, batch: Batch, schema: Schema) -> None:
-        super().__init__(batch.X, batch.y, batch.source, batch.kinds)
+        super().__init__(batch.X, batch.y, batch.source, batch.kinds, batch.lines)
         self._schema = schema
         self._names = [column.name for column in schema.columns]
 
@@ -132,11 +132,10 @@ class _FolderBatch(Batch):
     def misfits(self, estimator: Any, yardstick: Yardstick) -> Floats:
         return self._by_block(partial(Batch.misfits, estimator=estimator, yardstick=yardstick))
 
-    def fit(self, estimator: Any, params: dict[str, Any]) -> Any:
-        # With every row trusted, this is a plain fit.
+    def fit(self, estimator: Any, params: dict[str, Any], rows: Mask) -> Any:
+        # With every row trusted or excluded, this is a plain fit.
         sever = (SeverClassifier if is_classifier(estimator) else SeverRegressor)(estimator)
-        trusted = np.ones(len(self), dtype=bool)
-        return _fit(sever, self._schema, self.X, np.asarray(self.y), trusted).estimator_
+        return _fit(sever, self._schema, self.X, np.asarray(self.y), rows, ~rows).estimator_
 
     def _by_block(self, method: Callable[[Batch], np.ndarray]) -> np.ndarray:
         targets = np.split(np.asarray(self.y), np.cumsum(self.X.chunks[0])[:-1])
@@ -151,13 +150,21 @@ def _on_block(method: Callable[[Batch], np.ndarray], names: list[str], y: Any, X
     return method(Batch(pd.DataFrame(X, columns=names), y))
 
 
-def _fit(sever: Any, schema: Schema, X: da.Array, y: np.ndarray, trusted: Mask) -> Any:
+def _fit(
+    sever: Any,
+    schema: Schema,
+    X: da.Array,
+    y: np.ndarray,
+    trusted: Mask,
+    excluded: Mask | None = None,
+) -> Any:
     """Fit a table's pipeline by way of the scaler and linear model that Dask can fit."""
     pipeline = clone(sever.estimator)
     learner = pipeline["learner"]
     if isinstance(learner, TransformedTargetRegressor):
         learner, y = learner.regressor, learner.func(y)
-    sever.set_params(estimator=make_pipeline(StandardScaler(), learner)).fit(X, y, trusted=trusted)
+    sever.set_params(estimator=make_pipeline(StandardScaler(), learner))
+    sever.fit(X, y, trusted=trusted, excluded=excluded)
     scaler, learner = sever.estimator_
     sever.estimator_ = restore_pipeline(pipeline, schema, *take_scaler(scaler), learner)
     return sever

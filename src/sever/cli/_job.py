@@ -13,9 +13,7 @@ import pandas as pd
 
 from sever._common.types import Ints, Mask
 from sever._common.words import count
-from sever.audit import Audit
-from sever.audit._batch import Batch
-from sever.audit._explain import audit_training, screen_batch
+from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.cli._options import Cluster, Learning, Reading, Roles, share
 from sever.cli._terminal import Terminal
 from sever.estimators import SeverClassifier, SeverRegressor
@@ -134,9 +132,10 @@ class Job:
         y = pd.Series(self.data.y, name=self.schema.target.name)
         source = None
         if self.roles.source is not None:
-            source = self.table.text(self.roles.source, self.data.rows).to_pandas().str.strip()
+            cells = self.table.text(self.roles.source, self.data.rows).to_pandas()
+            source = cells.rename(self.roles.source)
         kinds = {column.name: column.kind for column in self.schema.columns}
-        return Batch(self.data.X, y, source, kinds)
+        return Batch(self.data.X, y, source, kinds, self.table.lines[self.data.rows])
 
 
 @contextmanager

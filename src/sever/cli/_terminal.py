@@ -11,8 +11,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from sever._common.words import listed, plain
-from sever.audit import Audit
-from sever.audit._result import upper_tail_advice
+from sever.audit import Audit, narrate
 
 _MAX_NOTES = 25
 
@@ -77,17 +76,12 @@ class Terminal:
         self.note(line for line in lines if line not in self.notes)
 
     def verdict(self, audit: Audit) -> None:
-        self.say()
-        self.say(audit.verdict, "bold yellow" if audit.suspect_groups else "bold green")
-        for remark in audit.remarks:
-            self.say(remark)
-        if audit._details.upper_tail:
-            self.say(upper_tail_advice(audit._details.target, in_python=False), "bold")
-        for group in audit.suspect_groups:
-            self.say()
-            self.say(f"Group {group.number}: {group.title}", "bold")
-            for line in filter(None, [group.pull, group.summary]):
-                self.say(line, indent=2)
+        colour = "yellow" if audit.suspect_groups or audit.groups_for_review else "green"
+        styles = {"verdict": f"bold {colour}", "advice": "bold", "heading": "bold"}
+        for role, text in narrate(audit, in_python=False):
+            if role in ("verdict", "heading"):
+                self.say()
+            self.say(text, styles.get(role, ""), indent=2 * (role == "detail"))
 
     def wrote(self, *paths: Path | None) -> None:
         self.say()

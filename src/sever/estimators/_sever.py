@@ -47,8 +47,7 @@ from sever.strategies._base import Contamination
 from sever.strategies._run import resolve
 
 if TYPE_CHECKING:
-    from sever.audit import Audit
-    from sever.audit._batch import Batch
+    from sever.audit import Audit, Batch
 
 _SHARED_DOC = """
 
@@ -226,6 +225,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         self.termination_condition_ = result.termination_condition
         self._yardstick: Any = result._yardstick
         self._target_checksum = _checksum(y)
+        self._trusted_rows = np.flatnonzero(trusted)
         return self
 
     def predict(self, X: Any, **params: Any) -> Any:
@@ -233,16 +233,16 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         return self._delegate("predict", X, **params)
 
     def audit(self, X: Any, y: Any, source: Any = None, *, sample_weight: Any = None) -> "Audit":
-        """Explain which training rows were left out, what they share and what they did.
+        """Explain the training rows that were removed or are for review, and what they did.
 
-        The learner is fitted once more, on all the rows, to show what changed.
+        The learner is fitted again, with the suspects, to show what changed.
 
         Parameters
         ----------
         X, y
             The training rows, in the order that ``fit`` had them; the model does not keep them.
-        source : array-like of shape (n_samples,), optional
-            Where each row came from, such as an account, a batch or a lab.
+        source : array-like of shape (n_samples,) or a frame, optional
+            Where each row came from, such as an account or a lab, in one column or several.
         sample_weight : array-like of shape (n_samples,), optional
             The weights that ``fit`` had.
 
@@ -250,7 +250,7 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         -------
         sever.audit.Audit
         """
-        from sever.audit._explain import audit_training
+        from sever.audit import audit_training
 
         batch = self._batch(X, y, source)
         n = len(self.inlier_mask_)
@@ -263,32 +263,38 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
         weights = check_weights(sample_weight, len(batch))
         return audit_training(self, batch, self._learner_params(self._learner(X), weights, {}))
 
-    def screen(self, X: Any, y: Any, source: Any = None, *, trusted: Any = None) -> "Audit":
+    def screen(
+        self, X: Any, y: Any, source: Any = None, *, trusted: Any = None, excluded: Any = None
+    ) -> "Audit":
         """Judge new rows by this model, with no refit.
 
-        A row is suspect if the model fits it worse than nearly all of its kept training rows.
+        A row is suspect if the model fits it worse than nearly all of its kept training rows,
+        and for review if it is not far short of that.
 
         Parameters
         ----------
         X, y
             The new rows.
-        source : array-like of shape (n_samples,), optional
-            Where each row came from, such as an account, a batch or a lab.
+        source : array-like of shape (n_samples,) or a frame, optional
+            Where each row came from, such as an account or a lab, in one column or several.
         trusted : array-like of bool or of int, optional
-            Rows that are never suspect, as a mask or as positions.
+            Rows that are never suspect or for review, as a mask or as positions.
+        excluded : array-like of bool or of int, optional
+            Rows known to be bad, given like ``trusted``. They are reported as dropped, not judged.
 
         Returns
         -------
         sever.audit.Audit
         """
-        from sever.audit._explain import screen_batch
+        from sever.audit import screen_batch
 
         batch = self._batch(X, y, source)
         mask = check_rows(trusted, len(batch), "trusted", X)
-        return screen_batch(self.estimator_, self._yardstick, batch, mask)
+        dropped = check_rows(excluded, len(batch), "excluded", X)
+        return screen_batch(self.estimator_, self._yardstick, batch, mask, excluded=dropped)
 
     def _batch(self, X: Any, y: Any, source: Any) -> "Batch":
-        from sever.audit._batch import Batch
+        from sever.audit import Batch
 
         check_is_fitted(self)
         if any(map(is_dask, (X, y, source))):

@@ -15,8 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFo
 
 from sever._common.types import Ints, Mask
 from sever._common.words import number
-from sever.audit import Audit
-from sever.audit._result import Geometry
+from sever.audit import Audit, GradientPicture
 
 KEPT = "#8795a5"
 DEFENDED = "#0072b2"
@@ -54,7 +53,7 @@ def score_distribution(audit: Audit) -> Markup:
     return _svg(axes, "How many rows have each score")
 
 
-def top_two_directions(geometry: Geometry, groups: Ints) -> Markup:
+def top_two_directions(geometry: GradientPicture, groups: Ints) -> Markup:
     """Place a sample of the rows by their gradients."""
     axes = _axes("Strongest direction", "Second direction")
     rng = np.random.default_rng(0)
@@ -70,7 +69,7 @@ def top_two_directions(geometry: Geometry, groups: Ints) -> Markup:
     return _svg(axes, "The rows on the top two gradient directions")
 
 
-def spectrum(geometry: Geometry, has_suspects: bool) -> Markup:
+def spectrum(geometry: GradientPicture, has_suspects: bool) -> Markup:
     """Show the gradients' spread along their top directions, with the suspects and without."""
     axes = _axes("Direction, strongest first", "Spread of the pulls")
     lines = [(geometry.spectrum_before, "All rows", GROUPS[0] if has_suspects else KEPT)]

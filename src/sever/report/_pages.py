@@ -12,8 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from sever import __version__
 from sever._common import words as _words
 from sever._common.types import Ints
-from sever.audit import Audit
-from sever.audit._result import upper_tail_advice
+from sever.audit import Audit, log_target_advice
 from sever.report import _figures
 
 _MAX_CELL = 240
@@ -32,12 +31,20 @@ class Origin:
         Given positions, returns a frame of what identifies those rows, such as their lines.
     cells : callable, optional
         Given positions, returns a frame of those rows as the file spells them.
+    keys : callable, optional
+        Given positions, returns the ``line``, ``id`` and ``check`` of those rows for
+        ``decisions.csv``, as they are, with no apostrophe.
+    decisions : DataFrame, optional
+        Earlier decisions, as ``line``, ``id``, ``decision`` and ``check``, with no apostrophe.
+        The download carries them on.
     """
 
     name: str
     notes: Sequence[str] = ()
     labels: Callable[[Ints], pd.DataFrame] | None = None
     cells: Callable[[Ints], pd.DataFrame] | None = None
+    keys: Callable[[Ints], pd.DataFrame] | None = None
+    decisions: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -50,19 +57,23 @@ class _Cell:
 def audit_page(audit: Audit, origin: Origin | None = None) -> str:
     """Return an audit's report. Without an origin, rows go by their index."""
     details = audit._details
-    geometry, has_suspects = details.geometry, bool(audit.suspect_groups)
-    advice = upper_tail_advice(details.target, in_python=origin is None)
+    geometry, has_suspects = details.picture, bool(audit.suspect_groups)
     return _render(
         "audit.html",
         audit=audit,
         origin=origin,
-        advice=advice if details.upper_tail else None,
-        groups=[(g, _columns(audit, g.examples, origin)) for g in audit.suspect_groups],
-        close_calls=None if audit.suspect.all() else _columns(audit, details.close_calls, origin),
+        advice=log_target_advice(audit, in_python=origin is None),
+        groups=[
+            (g, _columns(audit, g.examples, origin))
+            for g in audit.suspect_groups + audit.groups_for_review
+        ],
+        close_calls=None
+        if not len(details.close_calls)
+        else _columns(audit, details.close_calls, origin),
         target=details.target,
         screened=details.screened,
         classes=details.classes,
-        sources=details.sources,
+        sources=[one for table in details.sources for one in table.records()],
         change=details.change,
         scores=_figures.score_distribution(audit),
         directions=geometry and _figures.top_two_directions(geometry, audit.groups),

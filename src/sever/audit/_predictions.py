@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sever._common.types import Ints, Mask
+from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count, listed, number, plain, quoted
 from sever.audit._batch import Batch
 
 # The share of a group that must point one way for the group to be said to.
 _MOST = 0.8
-# How far above its prediction, on a logarithmic scale, a sound row may lie.
-_LOG_NOISE_LEVELS = 4
+# Errors grow as a power of the prediction: 0 if they are even, and 1 if they are proportional.
+_PROPORTIONAL = 0.5
+_MIN_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Predictions:
     """Every row's target and prediction. Of several targets, the one that suspects miss most.
 
     A prediction is NaN or None if the model cannot take the row.
@@ -31,7 +32,7 @@ class Target:
     output: int = 0
 
     @classmethod
-    def of(cls, model: Any, batch: Batch, groups: Ints) -> "Target":
+    def of(cls, model: Any, batch: Batch, groups: Ints) -> "Predictions":
         """Predict every row."""
         classify, y = is_classifier(model), batch.y
         names = list(getattr(y, "columns", [getattr(y, "name", None) or "target"]))
@@ -55,9 +56,17 @@ class Target:
         predicted = np.asarray(model.predict(X))
         return predicted.reshape(len(predicted), -1)[:, self.output]
 
-    def distance(self, a: np.ndarray, b: np.ndarray) -> float:
+    def outputs(self, model: Any, X: Any) -> Floats:
+        """Return a model's predictions of this target, or each class's chance."""
+        if not self.classify:
+            return self.predict(model, X)
+        if hasattr(model, "predict_proba"):
+            return np.asarray(model.predict_proba(X))
+        return (np.asarray(model.predict(X))[:, None] == model.classes_).astype(float)
+
+    def distance(self, a: np.ndarray, b: np.ndarray, weights: Floats | None = None) -> float:
         """The mean absolute difference, or the share of classes that differ."""
-        return float(np.mean(a != b if self.classify else np.abs(a - b)))
+        return float(np.average(a != b if self.classify else np.abs(a - b), weights=weights))
 
     def relative_miss(self, rows: Mask) -> float:
         """The model's miss on these rows, over that of the best constant guess."""
@@ -66,10 +75,10 @@ class Target:
         naive = self.distance(actual, guess)
         return self.distance(actual, self.predicted[rows]) / naive if naive else 1.0
 
-    def pull(self, rows: Mask) -> str:
+    def pull(self, rows: Ints) -> str:
         """Say which way these rows pull the model."""
-        rows = rows & ~pd.isna(self.predicted)
-        if not rows.any():
+        rows = rows[~pd.isna(self.predicted[rows])]
+        if not len(rows):
             return "A model of the kept rows cannot make a prediction for such values."
         actual, predicted = self.actual[rows], self.predicted[rows]
         if self.classify:
@@ -92,18 +101,22 @@ class Target:
             f"They pull predictions {way} for rows like them."
         )
 
-    def is_upper_tail(self, suspect: Mask) -> bool:
-        """Whether the suspects are the top of a skewed target, and would be ordinary in its log."""
-        if self.classify or suspect.sum() < 3 or suspect.all() or np.mean(self.actual < 0) > 0.01:
+    def has_proportional_errors(self, rows: Mask) -> bool:
+        """Whether these rows' targets are positive, and missed by more where they are higher."""
+        actual, predicted = self.actual[rows], self.predicted[rows]
+        if len(actual) < _MIN_ROWS or np.mean(actual <= 0) > 0.01:
             return False
-        low, middle, high, top = np.quantile(self.actual[~suspect], [0.05, 0.5, 0.75, 0.95])
-        if middle <= 0 or top - middle < 1.2 * (middle - low):
-            return False
-        # A linear model of a skewed target predicts zero or less for some rows.
-        floor = max(low, middle / 10)
-        ratios = np.log(np.maximum(self.actual, floor) / np.fmax(self.predicted, floor))
-        ordinary = ratios < _LOG_NOISE_LEVELS * np.quantile(np.abs(ratios[~suspect]), 0.68)
-        return bool(np.mean((ordinary & (ratios > 0) & (self.actual > high))[suspect]) >= 0.7)
+        low, high = np.quantile(predicted, [1 / 3, 2 / 3])
+        thirds = predicted <= low, predicted >= high
+        small, large = (np.median(actual[third]) for third in thirds)
+        near, far = (np.median(np.abs(actual - predicted)[third]) for third in thirds)
+        # Over a narrow range a ratio and a difference are the same, and chance would choose.
+        return bool(large > 1.2 * small and far > near * (large / small) ** _PROPORTIONAL)
+
+    def log_ratios(self) -> Floats:
+        """The logarithm of each target over its prediction, where either may be zero or less."""
+        floor = self.actual[self.actual > 0].min()
+        return np.log(np.maximum(self.actual, floor) / np.maximum(self.predicted, floor))
 
 
 def _predict_all(model: Any, batch: Batch, groups: Ints, n_targets: int) -> np.ndarray:

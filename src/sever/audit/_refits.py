@@ -1,0 +1,46 @@
+"""The models that an audit compares. Each costs a fit, so it is made when first asked for."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sever._common.types import Mask
+from sever.audit._batch import Batch
+from sever.audit._findings import Findings
+
+
+@dataclass(eq=False)
+class Refits:
+    """A fitted learner, and its like on other rows; None where there is no such model.
+
+    Attributes
+    ----------
+    model : estimator
+        Fitted on the kept rows.
+    params : dict or None
+        The arguments of its ``fit``, or None if it learned from other rows than the batch.
+    """
+
+    model: Any
+    batch: Batch
+    found: Findings
+    params: dict[str, Any] | None
+
+    @cached_property
+    def with_suspects(self) -> Any:
+        return self._fit(~self.found.excluded) if self.found.suspect.any() else None
+
+    @cached_property
+    def without_review(self) -> Any:
+        return self._fit(self.found.ordinary)
+
+    def _fit(self, rows: Mask) -> Any:
+        if self.params is None:
+            return None
+        try:
+            # The suspects may well break this fit, which is no news to anyone.
+            with warnings.catch_warnings(action="ignore"):
+                return self.batch.fit(self.model, self.params, rows)
+        except ValueError:
+            return None
