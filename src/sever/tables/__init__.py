@@ -13,12 +13,13 @@ Three steps keep what a file *says* apart from what a model *needs*::
 Each step lists what it inferred in `notes`. Bad input raises `TableError` alone.
 """
 
+from sever.columns import Column
 from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
 from sever.tables._errors import MAX_BYTES, TableError, quote
 from sever.tables._features import make_features
 from sever.tables._infer import infer_schema
 from sever.tables._read import read_table
-from sever.tables._schema import Column, Schema, Target
+from sever.tables._schema import Schema, Target
 from sever.tables._table import Table
 from sever.tables._write import check_clean_path, write_clean, write_csv
 

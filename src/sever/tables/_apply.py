@@ -11,9 +11,10 @@ from scipy import sparse
 
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
+from sever.columns import OTHER, Column, as_vectors, input_values
 from sever.tables import _cells, _dates
 from sever.tables._errors import TableError, on_lines, quote, some
-from sever.tables._schema import ABSENT, OTHER, Column, Schema, Target, class_name
+from sever.tables._schema import Schema, Target, class_name
 from sever.tables._table import Table
 
 _YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "trusted", "✓", "✔")
@@ -71,6 +72,8 @@ class Dataset:
     problems : list of Problem
     notes : list of str
         Sentences for the user, one for each problem included.
+    unread : list of str
+        The schema's columns in which every cell is missing, unreadable or an unseen category.
     """
 
     X: Any
@@ -78,6 +81,7 @@ class Dataset:
     rows: Ints
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
 
 
 def apply_schema(schema: Schema, table: Table, *, with_target: bool = True) -> Dataset:
@@ -102,14 +106,25 @@ def apply_schema(schema: Schema, table: Table, *, with_target: bool = True) -> D
             notes += _lone_classes(y, table.lines[rows])
     keep = slice(None) if len(rows) == len(table) else rows
 
+    unread: list[str] = []
     if schema.sparse_width is not None:
         X = _resize(table.matrix, schema.sparse_width, notes)[keep]
     else:
-        values = (v for c in schema.columns for v in reader.column(c, places[c.name]))
+        read = {c: reader.values(c, places[c.name]) for c in schema.columns}
+        unread = [column.name for column, values in read.items() if _has_no_value(column, values)]
+        values = (v for column, values in read.items() for v in input_values(column, values))
         pairs = zip(schema.inputs(), values, strict=True)
         X = pd.DataFrame({column.name: v[keep] for (_, column), v in pairs}, copy=False)
     pa.default_memory_pool().release_unused()
-    return Dataset(X, y, rows, reader.problems, notes + list(map(str, reader.problems)))
+    return Dataset(X, y, rows, reader.problems, notes + list(map(str, reader.problems)), unread)
+
+
+def _has_no_value(column: Column, values: Any) -> bool:
+    if column.kind == "text":
+        return bool(_cells.is_missing(_cells.trim(values)).all())
+    if column.kind == "category":
+        return bool(np.all(values == -1 if OTHER in column.categories else values < 0))
+    return bool(np.isnan(values).all())
 
 
 def _locate(schema: Schema, table: Table, with_target: bool, notes: list[str]) -> dict[str, str]:
@@ -164,25 +179,25 @@ class _Reader:
     table: Table
     problems: list[Problem] = field(default_factory=list)
 
-    def column(self, column: Column, name: str) -> list[Any]:
-        """Return the values of each of the column's `Schema.inputs`."""
+    def values(self, column: Column, name: str) -> Any:
+        """Return a column's values, as `input_values` takes them."""
         if column.kind == "number":
-            return [self._numbers(name, column.spelling)]
+            return self._numbers(name, column.spelling)
         if column.kind == "text":
-            return [self.table.text(name).to_pandas().str.normalize("NFC").array]
+            return self.table.text(name)
         if column.kind == "date":
             order = _dates.date_order(self.table, name, column.spelling)
-            days = self._checked(name, _dates.parse_dates(self.table, name, order))
-            return [days] + [
-                pd.Categorical.from_codes(_dates.calendar_codes(days, part), _dates.CALENDAR[part])
-                for part in column.parts
-            ]
+            return self._checked(name, _dates.parse_dates(self.table, name, order))
+        if column.kind == "embedding":
+            vectors = as_vectors(self.table.cells[name], len(column.center))
+            unread = np.isnan(vectors.sum(axis=1))
+            unread[unread] = ~_cells.is_missing(self.table.text(name, np.flatnonzero(unread)))
+            self._report("unreadable", name, unread)
+            return vectors
         codes = _cells.category_codes(self.table.text(name), column.categories)
         if OTHER not in column.categories:
             self._report("unseen", name, codes == -2)
-        labels = list(dict.fromkeys([*column.categories, ABSENT, OTHER]))
-        codes = np.select([codes == -1, codes == -2], [*map(labels.index, (ABSENT, OTHER))], codes)
-        return [pd.Categorical.from_codes(codes, labels)]
+        return codes
 
     def target(self, target: Target, name: str) -> tuple[np.ndarray, Mask]:
         """Return every row's target, and which of them can be used."""

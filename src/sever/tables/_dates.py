@@ -1,4 +1,4 @@
-"""Dates in their many spellings, and the features that a date gives."""
+"""Dates in their many spellings."""
 
 import warnings
 
@@ -8,15 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sever._common.types import Floats, Ints
+from sever.columns import CALENDAR
 from sever.tables._cells import NO_NUMBER, Parsed, distinct, is_missing, matches, trim
 from sever.tables._errors import TableError, quote
 from sever.tables._table import Table
-
-CALENDAR = {
-    "month": tuple("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()),  # noqa: SIM905
-    "weekday": ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"),
-    "hour": tuple(f"{hour:02}:00" for hour in range(24)),
-}
 
 _TIME = r"((?:[ T,]+\d\d?:\d\d.{0,24})?)$"
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME
@@ -82,15 +77,3 @@ def _days(text: pa.ChunkedArray, format: str) -> Floats:
         moments = pd.to_datetime(text.to_pandas(), format=format, errors="coerce", utc=True)
     stamps = moments.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
     return np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / 86_400)
-
-
-def calendar_codes(days: Floats, part: str) -> Ints:
-    """Return each date's index in ``CALENDAR[part]``, or -1 where there is no date."""
-    seconds = np.round(np.nan_to_num(days) * 86_400).astype(np.int64)
-    if part == "month":
-        codes = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
-    elif part == "weekday":
-        codes = (seconds // 86_400 + 3) % 7  # 1970 began on a Thursday
-    else:
-        codes = seconds // 3600 % 24
-    return np.where(np.isnan(days), -1, codes)

@@ -1,4 +1,4 @@
-"""Workbooks, Parquet, .npz and svmlight. Libraries parse them; this checks and arranges."""
+"""Workbooks, .npz and svmlight. Libraries parse them; this checks and arranges."""
 
 import datetime
 import io
@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from sever._common.types import Ints
@@ -24,7 +23,7 @@ from sever.tables._errors import (
     some,
 )
 from sever.tables._layout import build_table
-from sever.tables._table import Table, name_key, unique_names
+from sever.tables._table import Table, name_key
 
 _SVMLIGHT = re.compile(rb"[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)*\s*")
 
@@ -128,30 +127,6 @@ def _cell_text(value: Any) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return str(value.date())
     return str(value)
-
-
-def read_parquet(data: bytes) -> Table:
-    import pyarrow.parquet as pq
-
-    with parsing("Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(data))
-        meta = file.metadata
-        check_shape(meta.num_rows, meta.num_columns)
-        check_bytes(sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups)))
-        content = file.read()
-        content.validate(full=True)
-        header = content.column_names
-    notes = ["Read as Parquet; a row's line is its position, from 1."]
-    cells = dict(zip(unique_names(header, notes), content.columns, strict=True))
-    table = Table(cells, np.arange(1, len(content) + 1), header, "parquet", notes)
-
-    empty = np.ones(len(table), dtype=bool)
-    for column in cells.values():
-        empty &= pc.is_null(column, nan_is_null=True).to_numpy()
-    if empty.any():
-        table.cells = {name: column.filter(~empty) for name, column in cells.items()}
-        table.lines = table.lines[~empty]
-    return table
 
 
 def is_npz(data: bytes) -> bool:

@@ -1,6 +1,5 @@
 """Deciding what each column is, which ones to leave out, and what the task is."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,17 +7,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sever._common.words import count
+from sever.columns import (
+    ABSENT,
+    KINDS,
+    MAX_CATEGORIES,
+    OTHER,
+    Column,
+    as_vectors,
+    column_kind,
+    date_parts,
+    embedding_column,
+    is_string,
+    vector_width,
+)
 from sever.tables import _cells, _dates
-from sever.tables._errors import TableError, quote, some
-from sever.tables._schema import ABSENT, KINDS, OTHER, TASKS, Column, Schema, Target, class_name
+from sever.tables._errors import TableError, check_shape, quote, some
+from sever.tables._schema import TASKS, Schema, Target, class_name
 from sever.tables._table import Table
 
-MAX_CATEGORIES = 200
 MAX_CLASSES = 1000
 
-_YEARS = (1700, 2100)
 _FORMULA_ERROR = r"^#[\p{Lu}/0]+[!?]$"
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|idx|row|no|nr)$|^unnamed|^__index)|[a-z]I[dD]$")
+_REASONS = {"id": "an id", "constant": "constant", "empty": "empty"}
 
 
 def infer_schema(
@@ -40,7 +50,7 @@ def infer_schema(
         Overrides the inferred task (``--task``).
     ignore : sequence of str or int
         Columns that are not features: those of ``--ignore``, and the id, source and trusted ones.
-    types : mapping of str to {"number", "category", "date", "text"}, optional
+    types : mapping of str to {"number", "category", "date", "text", "embedding"}, optional
         Overrides columns' inferred kinds, and keeps them in (``--type COLUMN=KIND``).
 
     Raises
@@ -59,17 +69,20 @@ def infer_schema(
         raise TableError(f"--type must be one of {', '.join(KINDS)}, not {quote(unknown.pop())}.")
 
     columns = []
-    left_out: dict[str, list[str]] = {}
+    left_out = {}
     for name in table.names:
         if name in skipped:
             continue
         kind = forced.get(name) or _kind(table, name)
         if name not in forced and (reason := _reason_to_leave_out(table, name, kind)):
-            left_out.setdefault(reason, []).append(name)
+            left_out[name] = reason
         else:
             columns.append(_describe(table, name, kind, notes))
 
-    omissions = [f"Left out as {why}: {some(names, 10)}." for why, names in left_out.items()]
+    omissions = [
+        f"Left out as {_REASONS[why]}: {some([n for n in left_out if left_out[n] == why], 10)}."
+        for why in dict.fromkeys(left_out.values())
+    ]
     if not columns and table.matrix is None:
         fix = "Keep one with --type COLUMN=KIND." if left_out else "Check --separator and --ignore."
         raise TableError(" ".join(["No column is left to learn from.", *omissions, fix]))
@@ -79,28 +92,22 @@ def infer_schema(
     if commas := [column.name for column in columns if column.spelling == ","]:
         notes.append(f"The decimal mark is a comma in {some(commas)}.")
     width = None if table.matrix is None else table.matrix.shape[1]
-    return Schema(goal, tuple(columns), tuple(table.names), width, (*notes, *omissions))
+    return Schema(goal, tuple(columns), tuple(table.names), width, (*notes, *omissions), left_out)
 
 
 def looks_like_id(table: Table, name: str) -> bool:
-    return _reason_to_leave_out(table, name, _kind(table, name)) == "an id"
+    return _reason_to_leave_out(table, name, _kind(table, name)) == "id"
 
 
 def _kind(table: Table, name: str) -> str:
-    if _cells.stores_numbers(table, name):
-        return "number" if _cells.is_numeric(table, name) else "category"
+    if not is_string(table.cells[name].type):
+        return column_kind(table.cells[name])
     text = _cells.trim(table.text(name, table.sample))
     if _dates.look_like_dates(text):
         return "date"
     if _holds_numbers(table, name, text):
         return "number"
-    filled = text.filter(~_cells.is_missing(text))
-    n_distinct = len(pc.unique(filled))
-    if n_distinct > min(50, len(filled) / 2):
-        words = pc.count_substring_regex(filled, r"\pL\pL\S*").to_numpy()
-        if words.mean() >= (3 if 5 * n_distinct > len(filled) else 5):
-            return "text"
-    return "category"
+    return column_kind(text.filter(~_cells.is_missing(text)))
 
 
 def _holds_numbers(table: Table, name: str, text: pa.ChunkedArray) -> bool:
@@ -124,19 +131,16 @@ def _reason_to_leave_out(table: Table, name: str, kind: str) -> str | None:
         if np.any(values % 1 > 0) and np.nanmin(values) < np.nanmax(values):
             return None
         values = _cells.parse_numbers(table, name, mark).values
-        values = values[np.isfinite(values)]
-        if len(values) == 0:
+        if np.isnan(values).all():
             return "empty"
-        if len(values) == len(table) and np.ptp(values) == 0:
+        if np.ptp(values) == 0:
             return "constant"
-        if len(values) < 0.9 * len(table) or np.any(values % 1) or table.format == "npz":
-            return None
-        steps = np.diff(values)
-        is_count = len(table) >= 10 and np.all(steps > 0) and np.mean(steps == 1) > 0.7
-        if is_count and not _YEARS[0] <= values[0] <= values[-1] <= _YEARS[1]:
-            return "an id"
-        named = _ID_NAME.search(name) or (table.header is not None and name == "column 1")
-        return "an id" if named and 2 * len(np.unique(values)) > len(table) else None
+        # A header leaves its first cell empty above a frame's index.
+        label = "index" if table.header is not None and name == "column 1" else name
+        is_id = table.format != "npz" and column_kind(values, ids=True, name=label) == "id"
+        return "id" if is_id else None
+    if kind == "embedding":
+        return None
 
     text = _cells.trim(table.text(name))
     filled = text.filter(~_cells.is_missing(text))
@@ -145,9 +149,7 @@ def _reason_to_leave_out(table: Table, name: str, kind: str) -> str | None:
         return "empty"
     if n_distinct == 1 and len(filled) == len(table):
         return "constant"
-    if kind == "category" and n_distinct >= 10 and n_distinct > 0.8 * len(filled):
-        return "an id"
-    return None
+    return "id" if kind == "category" and column_kind(filled, ids=True) == "id" else None
 
 
 def _describe(table: Table, name: str, kind: str, notes: list[str]) -> Column:
@@ -156,12 +158,21 @@ def _describe(table: Table, name: str, kind: str, notes: list[str]) -> Column:
     if kind == "date":
         order = _dates.date_order(table, name)
         days = _dates.parse_dates(table, name, order, table.sample).values
-        days = days[np.isfinite(days)]
-        parts = [p for p in _dates.CALENDAR if len(np.unique(_dates.calendar_codes(days, p))) > 1]
         if order:
             spelled = "/".join({"d": "day", "m": "month", "y": "year"}[part] for part in order)
             notes.append(f"The dates in {quote(name)} are read as {spelled}.")
-        return Column(name, kind, parts=tuple(parts), spelling=order)
+        return Column(name, kind, parts=date_parts(days), spelling=order)
+    if kind == "embedding":
+        cells = table.column(name, table.sample)
+        if is_string(cells.type):
+            cells = cells.filter(~_cells.is_missing(table.text(name, table.sample)))
+        if not (width := vector_width(cells)):
+            raise TableError(
+                f"The column {quote(name)} is no embedding, which needs lists of numbers of one "
+                "length; give it another --type, or --ignore it."
+            )
+        check_shape(len(table), width)
+        return embedding_column(name, as_vectors(cells, width))
     if kind == "text":
         if not _cells.matches(table.text(name), r"[\pL\pN]{2}").any():
             raise TableError(f"--type: the column {quote(name)} has no words to read as text.")

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from sever._common.files import PathLike
-from sever.tables import _formats
+from sever.columns import is_frame
+from sever.tables import _formats, _typed
 from sever.tables._delimited import read_delimited
 from sever.tables._errors import TableError, check_bytes, quote
 from sever.tables._table import Table
@@ -21,7 +22,7 @@ _MARKS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "
 
 
 def read_table(
-    source: PathLike,
+    source: Any,
     *,
     header: int | None = None,
     separator: str | None = None,
@@ -35,7 +36,7 @@ def read_table(
 
     Parameters
     ----------
-    source : path, or "-" for standard input
+    source : path, "-" for standard input, or a pandas or Polars DataFrame
         Delimited text, a workbook, Parquet, .npz or svmlight, gzipped or not.
     header : int, optional
         The line or sheet row that holds the names, or 0 if there is none (``--header``).
@@ -67,9 +68,16 @@ def read_table(
     if header is not None and header < 0:
         raise TableError("--header must be a line number, or 0 for no header.")
 
-    data = _load(source)
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:200]):
-        table = _formats.read_parquet(data)
+    if is_frame(source):
+        table = _typed.read_frame(source)
+    elif not isinstance(source, str | os.PathLike):
+        raise TableError(
+            f"A table is a path, or a pandas or Polars DataFrame, not a {type(source).__name__}."
+        )
+    elif (data := _load(source)).startswith(b"PAR1") and (
+        data.endswith(b"PAR1") or b"\0" in data[:200]
+    ):
+        table = _typed.read_parquet(data)
     elif _formats.is_npz(data):
         table = _formats.read_npz(data)
     elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

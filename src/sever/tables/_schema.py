@@ -1,51 +1,30 @@
 """How to read each column, as plain data that a model file can hold."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from sever.tables._dates import CALENDAR
+from sever.columns import CALENDAR, KINDS, Column, input_columns
 from sever.tables._errors import TableError
 
-KINDS = ("number", "category", "date", "text")
 TASKS = ("classification", "regression")
-OTHER = "(other)"
-ABSENT = "(missing)"
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column that the model uses.
-
-    Attributes
-    ----------
-    name : str
-    kind : {"number", "category", "date", "text"}
-    categories : tuple of str
-        The categories with a feature of their own, which may include "(other)" and "(missing)".
-    parts : tuple of str
-        Those of a date's month, weekday and hour that vary.
-    spelling : str or None
-        The decimal mark or date order, for a later file that does not show its own.
-    """
-
-    name: str
-    kind: str
-    categories: tuple[str, ...] = ()
-    parts: tuple[str, ...] = ()
-    spelling: str | None = None
 
 
 @dataclass(frozen=True)
 class Target:
-    """The column to predict. Classes are strings; `numeric` says that "1.0" is the class "1"."""
+    """The column to predict. Classes are strings; `numeric` says that "1.0" is the class "1".
+
+    `spelling` and `unit` are as in `Column`.
+    """
 
     name: str
     task: str
     classes: tuple[str, ...] = ()
     numeric: bool = True
     spelling: str | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +41,8 @@ class Schema:
         The number of features, if they came as a sparse matrix and not as `columns`.
     notes : tuple of str
         What was inferred, as sentences for the user. They are not stored.
+    left_out : dict of str to {"id", "constant", "empty", "mixed units"}
+        The columns that were left out without being asked, each with its reason. Not stored.
     """
 
     target: Target
@@ -69,27 +50,19 @@ class Schema:
     names: tuple[str, ...]
     sparse_width: int | None = None
     notes: tuple[str, ...] = field(default=(), compare=False)
+    left_out: dict[str, str] = field(default_factory=dict, compare=False)
 
     def inputs(self) -> Iterator[tuple[str, Column]]:
-        """Yield each column of X, with the name of the file's column that it comes from.
-
-        A date becomes a number of days and a category for each of its `parts`.
-        """
+        """Yield each column of X, with the name of the file's column that it comes from."""
+        taken = set(self.names)
         for column in self.columns:
-            if column.kind != "date":
-                yield column.name, column
-                continue
-            yield column.name, Column(column.name, "number")
-            for part in column.parts:
-                name = f"{column.name} ({part})"
-                while name in self.names:
-                    name += "'"
-                yield column.name, Column(name, "category", CALENDAR[part])
+            for part in input_columns(column, taken):
+                yield column.name, part
 
     def to_dict(self) -> dict[str, Any]:
         """Return the schema as JSON's types."""
         content = asdict(self)
-        del content["notes"]
+        del content["notes"], content["left_out"]
         return json.loads(json.dumps(content))
 
     @classmethod
@@ -103,7 +76,7 @@ class Schema:
                 content["sparse_width"],
             )
             sound = schema._is_sound()
-        except (KeyError, TypeError, AttributeError):
+        except (KeyError, TypeError, AttributeError, OverflowError):
             sound = False
         if not sound:
             raise TableError("The stored description of the columns is damaged; fit again.")
@@ -118,11 +91,16 @@ class Schema:
             and {self.target.name, *(column.name for column in self.columns)} <= set(self.names)
             and self.target.task in TASKS
             and self.target.spelling in (None, ".", ",")
+            and isinstance(self.target.unit, str | None)
             and isinstance(self.sparse_width, int | None)
             and all(
                 column.kind in KINDS
                 and set(column.parts) <= set(CALENDAR)
                 and column.spelling in spellings.get(column.kind, (None, ".", ","))
+                and isinstance(column.unit, str | None)
+                and bool(column.center) == (column.kind == "embedding")
+                and all(map(math.isfinite, column.center))
+                and 0 < column.scale < math.inf
                 for column in self.columns
             )
         )

@@ -4,16 +4,16 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sever._common.types import Ints
+from sever.columns import as_text
 from sever.tables._errors import TableError, quote, some
 
 
@@ -25,12 +25,12 @@ class Table:
     ----------
     cells : dict of str to pyarrow.ChunkedArray
         Each column under a unique name; "column 3" where the file gives none. Text files
-        and workbooks give strings; Parquet and arrays keep their types.
+        and workbooks give strings; the other formats keep their types.
     lines : ndarray of int
         The line on which each row starts, its sheet row, or its position, from 1.
     header : list of str or None
         The names as the file spells them, or None if it has no header.
-    format : {"text", "workbook", "parquet", "npz", "svmlight"}
+    format : {"text", "workbook", "parquet", "jsonl", "json", "frame", "npz", "svmlight"}
     notes : list of str
         What was inferred while reading, as sentences for the user.
     separator, encoding : str or None
@@ -43,6 +43,10 @@ class Table:
         Where each column lies in a text file or a sheet, from 0.
     sheet_rows : list of list or None
         A workbook's values with their own types, to write a workbook again.
+    content : pyarrow.Table or None
+        A Parquet file as it is stored, to write Parquet again.
+    records : list of str or None
+        The text of each row of a JSON file, to write JSON again.
     """
 
     cells: dict[str, pa.ChunkedArray]
@@ -57,6 +61,8 @@ class Table:
     matrix: Any = None
     positions: list[int] = field(default_factory=list)
     sheet_rows: list[list[Any]] | None = field(default=None, repr=False)
+    content: pa.Table | None = field(default=None, repr=False)
+    records: list[str] | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -103,13 +109,23 @@ class Table:
         return f"The columns are {some(self.names, 12)}."
 
     def text(self, name: str, rows: Ints | None = None) -> pa.ChunkedArray:
-        """Return a column's cells as strings, with "" for an absent value."""
-        cells = self.cells[name] if rows is None else self.cells[name].take(rows)
-        try:
-            return pc.fill_null(cells.cast(pa.string()), "")
-        except pa.ArrowException:  # lists, structs, raw bytes
-            values = ["" if value is None else str(value) for value in cells.to_pylist()]
-            return pa.chunked_array([values], pa.string())
+        """Return a column's cells as strings: "" for an absent value, JSON for a nested one."""
+        return as_text(self.column(name, rows))
+
+    def column(self, name: str, rows: Ints | None = None) -> pa.ChunkedArray:
+        """Return a column's cells as they are stored, in these rows (positions) or in all."""
+        return self.cells[name] if rows is None else self.cells[name].take(rows)
+
+    def take(self, rows: Ints) -> "Table":
+        """Return a table of these rows (positions)."""
+        return replace(
+            self,
+            cells={name: self.column(name, rows) for name in self.cells},
+            lines=self.lines[rows],
+            matrix=None if self.matrix is None else self.matrix[rows],
+            sheet_rows=self.sheet_rows and [self.sheet_rows[i] for i in rows],
+            records=self.records and [self.records[i] for i in rows],
+        )
 
     def to_frame(
         self, names: Sequence[str] | None = None, rows: Ints | None = None

@@ -67,7 +67,7 @@ def check_clean_path(table: Table, path: PathLike) -> str:
     suffix = _suffix(path)
     if suffix in (".xls", ".xlsb", ".xlsm", ".ods"):
         raise TableError(f"--clean cannot write {suffix} files; name a .xlsx or .csv file.")
-    format = _FORMATS.get(suffix, "text" if table.format == "workbook" else table.format)
+    format = _FORMATS.get(suffix, "text" if table.format in ("workbook", "frame") else table.format)
     if table.matrix is not None and format not in ("npz", "svmlight"):
         raise TableError(f"--clean cannot write sparse data as {suffix}; name a .npz file.")
     if format == "npz" and table.format not in ("npz", "svmlight"):
