@@ -13,14 +13,18 @@ if TYPE_CHECKING:
         robust_mean,
     )
     from sever.estimators import SeverClassifier, SeverRegressor, outlier_scores
+    from sever.workflow import SavedModel, audit_table, load
 
 __version__ = "0.2.0"
 
 __all__ = [
     "GLMClassifier",
     "GLMRegressor",
+    "SavedModel",
     "SeverClassifier",
     "SeverRegressor",
+    "audit_table",
+    "load",
     "minimize",
     "minimize_in_ball",
     "outlier_scores",
@@ -32,8 +36,11 @@ __all__ = [
 _HOMES = {
     "GLMClassifier": "algorithms",
     "GLMRegressor": "algorithms",
+    "SavedModel": "workflow",
     "SeverClassifier": "estimators",
     "SeverRegressor": "estimators",
+    "audit_table": "workflow",
+    "load": "workflow",
     "minimize": "algorithms",
     "minimize_in_ball": "algorithms",
     "outlier_scores": "estimators",

@@ -3,7 +3,16 @@
 from pathlib import Path
 
 from sever._common.files import check_outputs
-from sever.cli._options import Cluster, ColumnName, Data, Learning, Reading, Roles
+from sever.cli._options import (
+    Cluster,
+    ColumnName,
+    Data,
+    File,
+    Learning,
+    Reading,
+    Roles,
+    settings_of,
+)
 
 _NOT_CSV = (".gz", ".json", ".npz", ".parquet", ".tsv", ".xls", ".xlsx")
 
@@ -13,6 +22,7 @@ def fit(
     /,
     *,
     model: Path,
+    decisions: File = None,
     learning: Learning = Learning(),
     roles: Roles = Roles(),
     reading: Reading = Reading(),
@@ -28,24 +38,30 @@ def fit(
         The table to learn from, or - for standard input.
     model
         The file to write, for `sever predict` and `sever audit --model`.
+    decisions
+        The report's decisions.csv. Its kept rows are trusted, and its dropped ones left out.
     """
-    check_outputs([model], [data])
+    check_outputs([model], [data, decisions])
+    settings = settings_of(learning, roles, reading, cluster, decisions=decisions)
 
     from sever._common.words import count
-    from sever.cli._job import opened
     from sever.cli._terminal import Terminal
-    from sever.model_file import save_model
+    from sever.workflow import run_fit
 
     terminal = Terminal()
-    with opened(data, learning, roles, reading, cluster, terminal) as job:
-        fitted = job.fit(learning, terminal)
-    save_model(job.model(fitted, learning), model)
+    trained = run_fit(data, settings, terminal, model)
 
-    kept = fitted.inlier_mask_
+    n_kept = trained.n_rows - trained.n_suspects - trained.n_dropped
     terminal.say()
-    terminal.say(f"Learned from {kept.sum():,} of {count(len(kept), 'row')}.", "bold")
-    if not kept.all():
-        terminal.say("The others are suspect; `sever audit` with the same flags says why.")
+    terminal.say(f"Learned from {n_kept:,} of {count(trained.n_rows, 'row')}.", "bold")
+    if trained.n_dropped:
+        terminal.say(f"Left out {count(trained.n_dropped, 'row')} by decision.")
+    if trained.n_suspects:
+        terminal.say(f"Left out {count(trained.n_suspects, 'suspect row')}.")
+    if trained.n_review:
+        terminal.say(f"Kept {count(trained.n_review, 'row')} for review.")
+    if trained.n_suspects or trained.n_review:
+        terminal.say("`sever audit` with the same flags says why.")
     terminal.wrote(model)
 
 
@@ -77,16 +93,12 @@ def predict(
         raise ValueError("--out: predictions are written as CSV; end the name with .csv.")
     is_piped = str(out) in ("-", "/dev/stdout")
     check_outputs([out], [data, model])
+    settings = settings_of(Learning(), Roles(id=id), reading)
 
-    from sever.cli._job import read_job
-    from sever.cli._outputs import write_predictions
     from sever.cli._terminal import Terminal
-    from sever.model_file import load_model
+    from sever.workflow import run_predict
 
     terminal = Terminal(aside=is_piped)
-    loaded = load_model(model)
-    job = read_job(data, loaded, Roles(id=id), reading, terminal, with_target=False)
-    with terminal.stage("Predicting"):
-        write_predictions(job, loaded.pipeline, out)
+    run_predict(data, settings, terminal, model, out)
     if not is_piped:
         terminal.wrote(out)

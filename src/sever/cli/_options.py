@@ -1,14 +1,19 @@
 """Flags that several commands share. Each class's docstring is their help."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
+
+if TYPE_CHECKING:
+    from sever.workflow import Settings
 
 # A lone hyphen stands for standard input, which a Path could not tell from a file called "./-".
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
 ColumnName = Annotated[str | None, Parameter(metavar="COLUMN")]
+ColumnNames = Annotated[list[str] | None, Parameter(metavar="COLUMN")]
+File = Annotated[Path | None, Parameter(metavar="FILE")]
 
 
 @Parameter(name="*", group=Group("What to learn", sort_key=1))
@@ -23,7 +28,8 @@ class Learning:
     task
         By default, inferred from the target.
     learner
-        The model. Linear is ridge or logistic regression; svm is for classes, poisson for counts.
+        The model. Linear is ridge or logistic regression; huber is for numbers with heavy tails,
+        svm for classes, and poisson for counts.
     log_target
         Learn the logarithm of a skewed target, such as a price or a count.
     ignore
@@ -32,17 +38,20 @@ class Learning:
         Say what a column holds, as in zip=category. The kinds are number, category, date and text.
     contamination
         The largest share of rows that may be bad, such as 0.05 or 5%. Auto allows a quarter.
+    strict
+        Remove the rows for review too, the worst first, within that share.
     seed
         The same seed gives the same result.
     """
 
     target: ColumnName = None
     task: Literal["classification", "regression"] | None = None
-    learner: Literal["linear", "svm", "poisson", "forest", "boosting"] = "linear"
+    learner: Literal["linear", "huber", "svm", "poisson", "forest", "boosting"] = "linear"
     log_target: bool = False
-    ignore: Annotated[list[str] | None, Parameter(metavar="COLUMN")] = None
+    ignore: ColumnNames = None
     type: Annotated[list[str] | None, Parameter(metavar="COLUMN=KIND")] = None
     contamination: Annotated[str, Parameter(metavar="SHARE")] = "auto"
+    strict: bool = False
     seed: int = 0
 
 
@@ -56,13 +65,14 @@ class Roles:
     id
         Your own row ids, to carry into every output.
     source
-        Where each row came from, such as an account, a batch or a lab.
+        Where each row came from, such as an account, a batch or a lab. Separate several columns
+        with commas, or repeat the flag.
     trusted
         Holds yes for the rows that must never be suspect, such as controls and reviewed rows.
     """
 
     id: ColumnName = None
-    source: ColumnName = None
+    source: ColumnNames = None
     trusted: ColumnName = None
 
 
@@ -110,6 +120,26 @@ class Cluster:
 
     workers: int | None = None
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
+
+
+def settings_of(
+    learning: Learning, roles: Roles, reading: Reading, cluster: Cluster = Cluster(), **others: Any
+) -> "Settings":
+    """Turn the flags' text into the workflow's values."""
+    from sever.workflow import Settings
+
+    types = {}
+    for given in learning.type or []:
+        column, equals, kind = given.rpartition("=")
+        if not equals:
+            raise ValueError(f"--type takes COLUMN=KIND, such as zip=category, not {given!r}.")
+        types[column] = kind
+    flags = asdict(learning) | asdict(roles) | asdict(cluster)
+    del flags["type"]
+    flags |= {"ignore": tuple(learning.ignore or ()), "source": tuple(roles.source or ())}
+    if learning.contamination != "auto":
+        flags["contamination"] = share(learning.contamination, "--contamination", below=0.5)
+    return Settings(**flags, types=types, reading=asdict(reading), **others)
 
 
 def files_in(out: Path, *names: str) -> list[Path]:

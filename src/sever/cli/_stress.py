@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sever._common.files import atomic_write, check_outputs
-from sever.cli._options import Data, Learning, Reading, Roles, files_in
+from sever._common.files import check_outputs
+from sever.cli._options import Data, Learning, Reading, Roles, files_in, settings_of
 
 
 def stress(
@@ -28,25 +28,15 @@ def stress(
     """
     report, figures = files_in(out, "stress.html", "stress.csv")
     check_outputs([report, figures], [data])
+    settings = settings_of(learning, roles, reading)
 
-    from sever.cli._job import read_job
     from sever.cli._terminal import Terminal
-    from sever.cli._trials import run_trials, verdict
-    from sever.report import Origin, stress_page
-    from sever.tables import write_csv
+    from sever.workflow import run_stress
 
     terminal = Terminal()
-    job = read_job(data, learning, roles, reading, terminal)
-    terminal.is_long = True
-    trials = run_trials(job, learning, terminal)
-    lines = verdict(trials, job.schema.target)
-    classify = job.schema.target.task == "classification"
-    with atomic_write(report) as file:
-        file.write(stress_page(trials, lines, classify, Origin(job.name, terminal.notes)))
-        file.flush()
-        write_csv(trials.drop(columns="method"), figures)
-
+    headline, *others = run_stress(data, settings, terminal, report, figures)
     terminal.say()
-    for line in lines:
-        terminal.say(line, "bold" if line is lines[0] else "")
+    terminal.say(headline, "bold")
+    for line in others:
+        terminal.say(line)
     terminal.wrote(report, figures)

@@ -12,31 +12,31 @@ from rich.text import Text
 
 from sever._common.words import listed, plain
 from sever.audit import Audit, narrate
+from sever.workflow import Observer
 
 _MAX_NOTES = 25
 
 
-class Terminal:
+class Terminal(Observer):
     """Prints text as it is, never as markup.
 
     Parameters
     ----------
     aside : bool
         Send everything to standard error, so that standard output holds only JSON.
-
-    Attributes
-    ----------
-    notes : list of str
-        All that was noted, for the report.
-    is_long : bool
-        Whether the work is large enough for a log file to be told of each stage.
     """
 
     def __init__(self, aside: bool = False) -> None:
+        super().__init__()
         self._out = Console(stderr=aside)
         self._err = Console(stderr=True)
-        self.notes: list[str] = []
-        self.is_long = False
+
+    @property
+    def wants_rounds(self) -> bool:
+        return self.is_long
+
+    def announce(self, text: str) -> None:
+        self.say(text, "bold")
 
     def say(self, text: str = "", style: str = "", indent: int = 0) -> None:
         text = plain(text, len(text))

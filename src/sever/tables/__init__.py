@@ -15,8 +15,9 @@ Each step lists what it inferred in `notes`. Bad input raises `TableError` alone
 
 from sever.columns import Column
 from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
-from sever.tables._errors import MAX_BYTES, TableError, quote
+from sever.tables._errors import MAX_BYTES, TableError, on_lines, quote, some
 from sever.tables._features import make_features
+from sever.tables._folder import Folder
 from sever.tables._infer import infer_schema
 from sever.tables._read import read_table
 from sever.tables._schema import Schema, Target

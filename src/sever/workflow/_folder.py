@@ -15,6 +15,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from distributed import Client, KilledWorker, LocalCluster
 from sklearn.base import clone, is_classifier
 from sklearn.compose import TransformedTargetRegressor
@@ -24,14 +25,16 @@ from sklearn.preprocessing import StandardScaler
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
 from sever.audit import Batch
-from sever.cli._job import Job, beside, interpret
-from sever.cli._options import Cluster, Learning, Roles
-from sever.cli._terminal import Terminal
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import Model, restore_pipeline, take_scaler
-from sever.strategies._yardstick import Yardstick
-from sever.tables import Schema, apply_schema
-from sever.tables._folder import Folder
+from sever.strategies import Yardstick
+from sever.tables import Folder, Schema, apply_schema
+from sever.workflow._job import Job, TableJob
+from sever.workflow._keys import fingerprints
+from sever.workflow._observer import Observer
+from sever.workflow._reading import interpret
+from sever.workflow._roster import Roster, beside
+from sever.workflow._settings import Settings
 
 # A cluster spills what it cannot hold. Without one, more than this is read again at every pass.
 _HELD_BYTES = 2**30
@@ -40,29 +43,31 @@ _PATIENCE = 30  # seconds
 
 @contextmanager
 def open_folder(
-    path: Path, plan: Learning | Model, roles: Roles, cluster: Cluster, terminal: Terminal
+    path: Path, settings: Settings, observer: Observer, model: Model | None
 ) -> Iterator[Job]:
     """Read a folder, on a cluster that lasts as long as the block."""
-    is_fit = isinstance(plan, Learning)
-    if is_fit and plan.learner not in ("linear", "poisson"):
-        raise ValueError(f"--learner: a folder takes linear or poisson, not {plan.learner}.")
-    terminal.is_long = True
-    with terminal.stage("Reading"):
+    if settings.learner not in ("linear", "poisson"):
+        raise ValueError(f"--learner: a folder takes linear or poisson, not {settings.learner}.")
+    observer.is_long = True
+    with observer.stage("Reading"):
         folder = Folder(path)
-        schema, roles = interpret(folder.head, plan, roles, folder.infer_schema)
+        schema, roles = interpret(folder.head, settings, model, folder.infer_schema)
         names = folder.features(schema)
         target = folder.head.find(schema.target.name, "--model")
-        table = folder.read([target, *filter(None, vars(roles).values())])
+        table = folder.read([target, *roles.flags])
         data = apply_schema(replace(schema, columns=()), table)
+        roster = _FolderRoster(table, roles, folder, target)
+        marked = roster.mark(settings)
     shape = f"{count(len(table), 'row')} and {count(len(folder.head.names), 'column')}"
     files = count(len({block.file for block in folder.blocks}), "Parquet file")
-    terminal.say(f"Read {folder.path.name}: {shape} in {files}", "bold")
-    terminal.note(["A row's line is its position in the folder.", *schema.notes, *data.notes])
+    observer.announce(f"Read {folder.path.name}: {shape} in {files}")
+    observer.note(["A row's line is its position in the folder.", *schema.notes, *data.notes])
+    observer.note(marked)
 
-    X = _features(folder, names, np.isin(np.arange(len(table)), data.rows), complete=is_fit)
-    with _connected(cluster):
-        data.X = X.persist() if cluster != Cluster() or X.nbytes <= _HELD_BYTES else X
-        yield _FolderJob(folder.path.name, table, schema, data, roles, folder)
+    X = _features(folder, names, np.isin(np.arange(len(table)), data.rows), complete=model is None)
+    with _connected(settings):
+        data.X = X.persist() if settings.has_cluster or X.nbytes <= _HELD_BYTES else X
+        yield _FolderJob(folder.path.name, settings, roster, data.rows, schema, data)
 
 
 def _features(folder: Folder, names: list[str], usable: Mask, complete: bool) -> da.Array:
@@ -76,7 +81,7 @@ def _features(folder: Folder, names: list[str], usable: Mask, complete: bool) ->
 
 
 @contextmanager
-def _connected(cluster: Cluster) -> Iterator[None]:
+def _connected(cluster: Settings) -> Iterator[None]:
     with ExitStack() as stack:
         if cluster.workers is not None:
             # A task's error comes back to be said in one line, so the workers need not log it.
@@ -103,18 +108,28 @@ def _connected(cluster: Cluster) -> Iterator[None]:
 
 
 @dataclass(eq=False)
-class _FolderJob(Job):
+class _FolderRoster(Roster):
     folder: Folder
+    target: str
 
     def labels(self, rows: Ints | None = None) -> pd.DataFrame:
         files, lines = self.folder.locate(np.arange(len(self.table)) if rows is None else rows)
         return beside(super().labels(rows), pd.DataFrame({"file": files, "line in file": lines}))
 
-    def _fit(self, estimator: Any) -> Any:
-        return _fit(estimator, self.schema, self.data.X, np.asarray(self.data.y), self.trusted)
+    def checks(self, rows: Ints) -> list[str]:
+        # The features never come to the client, so a row's place in its file stands in for them.
+        files, lines = self.folder.locate(rows)
+        places = pa.chunked_array([list(map("{}:{}".format, files, lines))], pa.string())
+        return fingerprints([places, self.table.text(self.target, rows)])
 
-    def _batch(self) -> Batch:
-        return _FolderBatch(super()._batch(), self.schema)
+
+class _FolderJob(TableJob):
+    def fit(self, verbose: bool = False) -> Any:
+        y = np.asarray(self.data.y)
+        return _fit(self.estimator(verbose), self.schema, self.data.X, y, **self.known())
+
+    def batch(self) -> Batch:
+        return _FolderBatch(super().batch(), self.schema)
 
 
 class _FolderBatch(Batch):
@@ -135,7 +150,8 @@ class _FolderBatch(Batch):
     def fit(self, estimator: Any, params: dict[str, Any], rows: Mask) -> Any:
         # With every row trusted or excluded, this is a plain fit.
         sever = (SeverClassifier if is_classifier(estimator) else SeverRegressor)(estimator)
-        return _fit(sever, self._schema, self.X, np.asarray(self.y), rows, ~rows).estimator_
+        y = np.asarray(self.y)
+        return _fit(sever, self._schema, self.X, y, trusted=rows, excluded=~rows).estimator_
 
     def _by_block(self, method: Callable[[Batch], np.ndarray]) -> np.ndarray:
         targets = np.split(np.asarray(self.y), np.cumsum(self.X.chunks[0])[:-1])
@@ -150,21 +166,13 @@ def _on_block(method: Callable[[Batch], np.ndarray], names: list[str], y: Any, X
     return method(Batch(pd.DataFrame(X, columns=names), y))
 
 
-def _fit(
-    sever: Any,
-    schema: Schema,
-    X: da.Array,
-    y: np.ndarray,
-    trusted: Mask,
-    excluded: Mask | None = None,
-) -> Any:
+def _fit(sever: Any, schema: Schema, X: da.Array, y: np.ndarray, **known: Any) -> Any:
     """Fit a table's pipeline by way of the scaler and linear model that Dask can fit."""
     pipeline = clone(sever.estimator)
     learner = pipeline["learner"]
     if isinstance(learner, TransformedTargetRegressor):
         learner, y = learner.regressor, learner.func(y)
-    sever.set_params(estimator=make_pipeline(StandardScaler(), learner))
-    sever.fit(X, y, trusted=trusted, excluded=excluded)
+    sever.set_params(estimator=make_pipeline(StandardScaler(), learner)).fit(X, y, **known)
     scaler, learner = sever.estimator_
     sever.estimator_ = restore_pipeline(pipeline, schema, *take_scaler(scaler), learner)
     return sever

@@ -14,16 +14,18 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 
 from sever import attacks
+from sever._common.files import PathLike, atomic_write
 from sever._common.sklearn_private import take_rows
 from sever._common.types import Ints, Mask
 from sever._common.words import count, number, plain
-from sever.cli._job import Job
-from sever.cli._options import Learning
-from sever.cli._terminal import Terminal
 from sever.estimators import extreme_rows
+from sever.report import Origin, stress_page
 from sever.strategies import SeverWarning
-from sever.tables import Target
-from sever.tables._errors import on_lines
+from sever.tables import Target, on_lines, write_csv
+from sever.workflow._job import TableJob
+from sever.workflow._observer import Observer
+from sever.workflow._reading import read_job
+from sever.workflow._settings import Settings
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2)
 
@@ -76,36 +78,52 @@ _ATTACKS = {
 }
 
 
-def run_trials(job: Job, learning: Learning, terminal: Terminal) -> pd.DataFrame:
+def run_stress(
+    data: Any, settings: Settings, observer: Observer, report: PathLike, figures: PathLike
+) -> list[str]:
+    """Run the trials, write their report and their figures, and return the verdict."""
+    job = read_job(data, settings, observer)
+    observer.is_long = True
+    trials = run_trials(job, settings, observer)
+    lines = verdict(trials, job.schema.target)
+    classify = job.schema.target.task == "classification"
+    with atomic_write(report) as file:
+        file.write(stress_page(trials, lines, classify, Origin(job.name, observer.notes)))
+        file.flush()
+        write_csv(trials.drop(columns="method"), figures)
+    return lines
+
+
+def run_trials(job: TableJob, settings: Settings, observer: Observer) -> pd.DataFrame:
     """Return a line for each attack and share, the first share being none."""
-    sever = job.estimator(learning)
+    sever = job.estimator()
     features, learner = sever.estimator["features"], sever.estimator["learner"]
     for name in learner.get_params():
         if name.endswith("random_state"):
-            learner.set_params(**{name: learning.seed})
+            learner.set_params(**{name: settings.seed})
     sever.set_params(estimator=learner)
 
     y = np.asarray(job.data.y)
-    train, test = _split(y, _ordinary_rows(job, terminal), is_classifier(sever), learning.seed)
+    train, test = _split(y, _ordinary_rows(job, observer), is_classifier(sever), settings.seed)
     sizes = f"Trained on {count(len(train), 'row')}, and measured on {len(test):,} others"
-    terminal.note([f"{sizes} that were never attacked."])
+    observer.note([f"{sizes} that were never attacked."])
     X = features.fit_transform(take_rows(job.data.X, train))
     held_out = features.transform(take_rows(job.data.X, test)), y[test]
-    trial = partial(_trial, sever, job.trusted[train], held_out)
+    trial = partial(_trial, sever, job.known()["trusted"][train], held_out)
 
-    with terminal.stage("With nothing planted"):
+    with observer.stage("With nothing planted"):
         unharmed = trial(attacks.Poisoned(X, y[train], np.zeros(len(train), dtype=bool)))
     lines = []
     for attack in _ATTACKS[job.schema.target.task]:
         if attack.is_crafted and SHARES[-1] * np.prod(X.shape) > _MAX_CRAFTED_CELLS:
-            terminal.note([f"{attack.name} was not tried: there are too many features."])
+            observer.note([f"{attack.name} was not tried: there are too many features."])
             continue
         named = {"attack": attack.name, "method": attack.method}
         lines.append(named | {"share": 0.0} | unharmed)
         for share in SHARES:
-            with terminal.stage(f"{attack.name}, {share:.0%}"):
-                poisoned = attack.plant(X, y[train], share, random_state=learning.seed)
-                if learning.learner == "poisson" or learning.log_target:
+            with observer.stage(f"{attack.name}, {share:.0%}"):
+                poisoned = attack.plant(X, y[train], share, random_state=settings.seed)
+                if settings.learner == "poisson" or settings.log_target:
                     poisoned.y[poisoned.planted] = poisoned.y[poisoned.planted].clip(y.min())
                 lines.append(named | {"share": share} | trial(poisoned))
     return pd.DataFrame(lines)
@@ -132,14 +150,14 @@ def verdict(trials: pd.DataFrame, target: Target) -> list[str]:
     return lines
 
 
-def _ordinary_rows(job: Job, terminal: Terminal) -> Ints:
+def _ordinary_rows(job: TableJob, observer: Observer) -> Ints:
     """Leave out the rows with an absurd number, any one of which would decide every error."""
     absurd = np.zeros(len(job.data.rows), dtype=bool)
     for found in map(extreme_rows, (job.data.X, job.data.y)):
         absurd |= False if found is None else found
     if absurd.any():
-        lines = on_lines(job.table.lines[job.data.rows[absurd]])
-        terminal.note([f"Left out of the test for an absurd number: {lines}."])
+        lines = on_lines(job.roster.table.lines[job.data.rows[absurd]])
+        observer.note([f"Left out of the test for an absurd number: {lines}."])
     return np.flatnonzero(~absurd)
 
 

@@ -1,0 +1,223 @@
+"""A reviewer's decisions: from the lines of ``decisions.csv`` to rows of the table."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sever._common.types import Ints, Mask
+from sever._common.words import count
+from sever.tables import Table, TableError, on_lines, quote, read_table, some
+from sever.workflow._keys import id_keys, may_be_rewritten
+
+_COLUMNS = ("line", "id", "decision", "check")
+_OTHER_VERSION = (
+    "so the decisions belong to another version of the data. Use the table that was audited; "
+    "decisions from an audit with --id also fit later versions"
+)
+
+
+@dataclass(frozen=True)
+class _Decision:
+    """One line of the file. `place` is that line's own number, and `line` the data's."""
+
+    place: int
+    line: int | None
+    id: str
+    keep: bool
+    check: str
+
+
+def read_decisions(
+    source: Any,
+    table: Table,
+    id_column: str | None,
+    checks: Callable[[Ints], list[str]],
+    notes: list[str],
+) -> tuple[Mask, Mask]:
+    """Return the rows of the table that were kept, and those that were dropped.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+    table : Table
+    id_column : str or None
+        Decisions with an id are matched by this column, and all others by line.
+    checks : callable
+        Returns the fingerprints of the rows at some positions.
+    notes : list of str
+        Sentences for the user are added here.
+    """
+    try:
+        decisions = _parse(source, id_column)
+        finder = _Finder(table, id_column, checks, decisions)
+        rows = finder.find_all()
+    except TableError as error:
+        raise TableError(f"--decisions: {error}") from error
+
+    first: dict[int, _Decision] = {}
+    for row, decision in zip(rows, decisions, strict=True):
+        if (earlier := first.setdefault(row, decision)).keep != decision.keep:
+            raise TableError(
+                f"--decisions: its lines {earlier.place} and {decision.place} contradict each "
+                f"other, as they keep and drop line {table.lines[row]} of the data; delete one."
+            )
+    keep, drop = np.zeros((2, len(table)), dtype=bool)
+    for row, decision in first.items():
+        (keep if decision.keep else drop)[row] = True
+    notes.append(f"By decision, {count(int(keep.sum()), 'row')} kept and {drop.sum():,} dropped.")
+    if changed := sorted(finder.changed):
+        notes.append(
+            f"Changed since the decision, which holds all the same: {count(len(changed), 'row')} "
+            f"({on_lines(table.lines[changed])})."
+        )
+    return keep, drop
+
+
+def _parse(source: Any, id_column: str | None) -> list[_Decision]:
+    # As data, the header also makes a table of a file that holds no decision yet.
+    file = read_table(source, header=0) if _is_path(source) else read_table(source)
+    columns = [[cell.strip() for cell in file.text(name).to_pylist()] for name in file.names]
+    places, header = file.lines.tolist(), file.header
+    if header is None:
+        header, places = [column.pop(0) for column in columns], places[1:]
+    named = {name.strip().casefold(): cells for name, cells in zip(header, columns, strict=True)}
+    # rows.csv with one more column is a file of decisions too, and has the id under its own name.
+    if id_column is not None and id_column.casefold() in named.keys() - _COLUMNS:
+        named.setdefault("id", named[id_column.casefold()])
+    if "decision" not in named or not named.keys() & {"line", "id"}:
+        raise TableError(
+            f"the first line must name the columns decision, and id or line; it has {some(header)}."
+        )
+
+    decisions = []
+    cells = (named.get(name, [""] * len(places)) for name in _COLUMNS)
+    for place, line, id, word, check in zip(places, *cells, strict=True):
+        if not word:
+            continue
+        if word.casefold() not in ("keep", "drop"):
+            raise TableError(f"its line {place} says {quote(word)}; write keep, drop or nothing.")
+        number = _line_number(line, place)
+        decisions.append(_Decision(place, number, id, word.casefold() == "keep", check.lower()))
+    return decisions
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _line_number(text: str, place: int) -> int | None:
+    if not text:
+        return None
+    # A spreadsheet may write 1234 as 1234.0 or 1,234.
+    whole = re.fullmatch(r"([0-9]{1,12}|[0-9]{1,3}(?:\W[0-9]{3}){1,3})(?:[.,]00?)?", text)
+    if whole is None:
+        raise TableError(f"its line {place} has {quote(text)} where a line's number belongs.")
+    return int(re.sub(r"\W", "", whole[1]))
+
+
+class _Finder:
+    """Finds the row that each decision is about.
+
+    Attributes
+    ----------
+    changed : set of int
+        The rows found by their id whose cells are no longer those that were decided on.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        id_column: str | None,
+        checks: Callable[[Ints], list[str]],
+        decisions: Sequence[_Decision],
+    ) -> None:
+        self._table, self._id_column = table, id_column
+        self._checks, self._decisions = checks, decisions
+        self.changed: set[int] = set()
+
+    def find_all(self) -> list[int]:
+        is_by_id = [self._id_column is not None and bool(one.id) for one in self._decisions]
+        candidates = [
+            alike if by_id else [self._on_line(one)]
+            for one, by_id, alike in zip(self._decisions, is_by_id, self._alike(), strict=True)
+        ]
+        asked = np.array(sorted({row for rows in candidates for row in rows}), dtype=int)
+        checks = dict(zip(asked.tolist(), self._checks(asked), strict=True))
+
+        found, unknown = [], []
+        for one, by_id, rows in zip(self._decisions, is_by_id, candidates, strict=True):
+            same = [row for row in rows if checks[row] == one.check]
+            if one.check and not same and not by_id:
+                raise TableError(
+                    f"line {one.line} of the data is not the row that was decided on, "
+                    f"{_OTHER_VERSION}."
+                )
+            if one.check and not same and may_be_rewritten(one.id):
+                same = self._by_check.get(one.check, [])
+            if not (same or rows):
+                unknown.append(one.id)
+                continue
+            found.append(self._choose(one, same or rows))
+            if one.check and not same:
+                self.changed.add(found[-1])
+        if unknown:
+            raise TableError(
+                f"no row has the id {some(unknown)} in {quote(self._id_column)}. Check --id, or "
+                "delete the decisions on rows that are gone."
+            )
+        return found
+
+    def _on_line(self, one: _Decision) -> int:
+        if one.line is None:
+            fix = "name the ids' column with --id" if one.id else "fill in either"
+            raise TableError(f"its line {one.place} has no line, and no id to go by; {fix}.")
+        row = int(np.searchsorted(self._table.lines, one.line))
+        if row == len(self._table) or self._table.lines[row] != one.line:
+            raise TableError(f"the data has no row on line {one.line}, {_OTHER_VERSION}.")
+        return row
+
+    def _alike(self) -> list[list[int]]:
+        """For each decision, the rows with its id, as far as a spreadsheet tells ids apart."""
+        if self._id_column is None:
+            return [[] for _ in self._decisions]
+        wanted = id_keys(pa.chunked_array([[one.id for one in self._decisions]], pa.string()))
+        keys = id_keys(self._table.text(self._id_column))
+        rows = np.flatnonzero(pc.is_in(keys, wanted.combine_chunks()).to_numpy())
+        by_key = _group(keys.take(rows).to_pylist(), rows)
+        return [by_key.get(key, []) for key in wanted.to_pylist()]
+
+    @cached_property
+    def _by_check(self) -> dict[str, list[int]]:
+        rows = np.arange(len(self._table))
+        return _group(self._checks(rows), rows)
+
+    def _choose(self, one: _Decision, rows: list[int]) -> int:
+        """Among rows that go by one id, take that on the decision's line, or spelled like it."""
+        if len(rows) == 1:
+            return rows[0]
+        lines = self._table.lines[rows].tolist()
+        if one.line in lines:
+            return rows[lines.index(one.line)]
+        ids = self._table.text(str(self._id_column), np.array(rows)).to_pylist()
+        spellings = one.id, one.id.removeprefix("'")
+        exact = [row for row, id in zip(rows, ids, strict=True) if id.strip() in spellings]
+        if len(exact) != 1:
+            raise TableError(
+                f"the id {quote(one.id)} could be any of {on_lines(lines)} of the data; say which "
+                "in the column line."
+            )
+        return exact[0]
+
+
+def _group(keys: Sequence[str], rows: Ints) -> dict[str, list[int]]:
+    groups: dict[str, list[int]] = {}
+    for key, row in zip(keys, rows.tolist(), strict=True):
+        groups.setdefault(key, []).append(row)
+    return groups

@@ -1,0 +1,141 @@
+"""A user's data made ready for a model, and what can be done with it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sever._common.types import Ints
+from sever._common.words import count
+from sever.audit import Audit, Batch, audit_training, screen_batch
+from sever.estimators import SeverClassifier, SeverRegressor
+from sever.model_file import Model, log_unit, make_pipeline
+from sever.tables import Dataset, Schema
+from sever.workflow._roster import Roster
+from sever.workflow._settings import Settings
+
+_MIN_ROWS = 10
+
+
+@dataclass(eq=False)
+class Job(ABC):
+    """Rows to audit. The steps and the outputs know no more than this, so that another kind of
+    features is a subclass and a line in `open_job`.
+
+    Attributes
+    ----------
+    name : str
+        The file's name, for people.
+    settings : Settings
+    roster : Roster
+    rows : ndarray of int
+        The positions in the table of the rows that can be judged. A fit and an audit have an
+        entry for each of these.
+    """
+
+    name: str
+    settings: Settings
+    roster: Roster
+    rows: Ints
+
+    def known(self) -> dict[str, Any]:
+        """What the user knows of the rows, as arguments of an estimator's ``fit``."""
+        return {
+            "trusted": self.roster.trusted[self.rows],
+            "excluded": self.roster.excluded[self.rows],
+            "source": self.roster.sources(self.rows),
+        }
+
+    def check_size(self) -> None:
+        """Refuse to learn from so few rows that none can stand out."""
+        n = int(np.sum(~self.roster.excluded[self.rows]))
+        if n < _MIN_ROWS:
+            raise ValueError(
+                f"There are only {count(n, 'usable row')} in {self.name}, too few to tell good "
+                f"from bad; give it at least {_MIN_ROWS}."
+            )
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The summary's ``target`` and ``task``."""
+
+    @abstractmethod
+    def fit(self, verbose: bool = False) -> Any:
+        """Return a result with ``inlier_mask_`` and ``review_mask_``, for the next two methods."""
+
+    @abstractmethod
+    def audit(self, fitted: Any) -> Audit:
+        """Explain `fit`'s result."""
+
+    @abstractmethod
+    def model(self, fitted: Any) -> Model:
+        """Return what a model file holds of `fit`'s result."""
+
+    @abstractmethod
+    def screen(self, model: Model) -> Audit:
+        """Judge the rows by a model of other rows."""
+
+
+@dataclass(eq=False)
+class TableJob(Job):
+    """A job whose features are the table's columns, as a schema reads them."""
+
+    schema: Schema
+    data: Dataset
+
+    def describe(self) -> dict[str, Any]:
+        return {"target": self.schema.target.name, "task": self.schema.target.task}
+
+    def estimator(self, verbose: bool = False) -> Any:
+        """Return the unfitted Sever estimator that the settings ask for."""
+        classify = self.schema.target.task == "classification"
+        return (SeverClassifier if classify else SeverRegressor)(
+            self._pipeline(),
+            contamination=self.settings.contamination,
+            strict=self.settings.strict,
+            random_state=self.settings.seed,
+            verbose=verbose,
+        )
+
+    def fit(self, verbose: bool = False) -> Any:
+        return self.estimator(verbose).fit(self.data.X, self.data.y, **self.known())
+
+    def audit(self, fitted: Any) -> Audit:
+        return audit_training(fitted, self.batch())
+
+    def model(self, fitted: Any) -> Model:
+        # A class whose rows were all dropped, such as a misspelt one, is none of the model's.
+        target, learned = self.schema.target, set(getattr(fitted, "classes_", ()))
+        target = replace(target, classes=tuple(c for c in target.classes if c in learned))
+        parts = self.settings.learner, self._log_unit(), fitted.estimator_, fitted._yardstick
+        return Model(replace(self.schema, target=target), *parts, self.roster.roles.id)
+
+    def screen(self, model: Model) -> Audit:
+        yardstick = model.yardstick
+        if self.settings.strict and yardstick.review_limit is not None:
+            yardstick = replace(yardstick, limit=yardstick.review_limit, review_limit=None)
+        trusted, excluded = self.roster.trusted[self.rows], self.roster.excluded[self.rows]
+        return screen_batch(model.pipeline, yardstick, self.batch(), trusted, excluded=excluded)
+
+    def batch(self) -> Batch:
+        y = pd.Series(self.data.y, name=self.schema.target.name)
+        kinds = {column.name: column.kind for column in self.schema.columns}
+        lines = self.roster.table.lines[self.rows]
+        return Batch(self.data.X, y, self.roster.sources(self.rows), kinds, lines)
+
+    def _pipeline(self) -> Any:
+        if self.settings.learner == "poisson" and self.schema.target.task == "regression":
+            rows = self.rows[np.asarray(self.data.y) < 0]
+            if len(negative := self.roster.table.lines[rows[~self.roster.excluded[rows]]]):
+                raise ValueError(
+                    f"--learner: poisson is for counts, and the target is negative on line "
+                    f"{negative[0]}; use linear."
+                )
+        return make_pipeline(self.schema, self.settings.learner, self._log_unit())
+
+    def _log_unit(self) -> float | None:
+        if not self.settings.log_target:
+            return None
+        return log_unit(self.schema, np.asarray(self.data.y)[~self.roster.excluded[self.rows]])
