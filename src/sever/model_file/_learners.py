@@ -16,6 +16,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
 from sever._common.types import Floats
+from sever.model_file._huber import UnitFreeHuber
 from sever.tables import Schema, TableError, make_features, quote
 
 _LEARNERS: dict[str, dict[str, Any]] = {
@@ -26,6 +27,7 @@ _LEARNERS: dict[str, dict[str, Any]] = {
     },
     "svm": {"classification": LinearSVC},
     "poisson": {"regression": partial(PoissonRegressor, alpha=1e-4, max_iter=1000)},
+    "huber": {"regression": UnitFreeHuber},
     "forest": {
         "regression": partial(RandomForestRegressor, min_samples_leaf=5, max_features=0.33),
         "classification": partial(RandomForestClassifier, min_samples_leaf=2),
@@ -36,7 +38,6 @@ _LEARNERS: dict[str, dict[str, Any]] = {
         "classification": partial(HistGradientBoostingClassifier, early_stopping=False),
     },
 }
-LINEAR = ("linear", "svm", "poisson")
 
 
 def make_learner(schema: Schema, name: str) -> Any:

@@ -1,32 +1,41 @@
-"""The model file: a zip archive of JSON, arrays of numbers and, for trees, a skops file."""
+"""A fitted model of a table, reduced to what its file holds."""
 
-import io
-import json
-import os
-import warnings
-import zipfile
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-import sklearn
 from sklearn.pipeline import Pipeline
 
-from sever import __version__
-from sever._common.files import PathLike, atomic_write
-from sever.model_file import _plain, _trees
-from sever.model_file._learners import LINEAR, make_learner, make_pipeline
+from sever.model_file._features import StoredFeatures, stand_in
+from sever.model_file._fixed import Arrays
+from sever.model_file._learners import on_log_scale
+from sever.model_file._predictors import (
+    StoredClassifier,
+    StoredLearner,
+    StoredRegressor,
+    learner_arrays,
+)
+from sever.model_file._profile import Profile
 from sever.strategies import Yardstick
-from sever.tables import MAX_BYTES, Schema, TableError, quote
-
-FORMAT_VERSION = 1
-
-_HEADER = "sever-model.json"
-_TREES = "learner.skops"
+from sever.tables import Schema
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class EncoderRecord:
+    """The pretrained model that turned some of a file's columns into embeddings.
+
+    Attributes
+    ----------
+    model : str
+        Its name or folder. Loading the file does not load it.
+    columns : tuple of str
+    """
+
+    model: str
+    columns: tuple[str, ...]
+
+
+@dataclass(eq=False)
 class Model:
     """All that is needed to predict for a later file, or to screen it.
 
@@ -36,10 +45,14 @@ class Model:
     learner, log_unit
         The arguments of `make_pipeline`.
     pipeline : Pipeline
-        What that returned, fitted on the kept rows.
+        Given as what that returned, fitted on the kept rows. It is kept as stored predictors under
+        the same step names, so a model answers alike before it is saved and after.
     yardstick : Yardstick
     id_column : str or None
         The user's column of row ids.
+    profile : Profile or None
+        Format 1 has none.
+    encoder : EncoderRecord or None
     """
 
     schema: Schema
@@ -48,112 +61,59 @@ class Model:
     pipeline: Pipeline
     yardstick: Yardstick
     id_column: str | None = None
+    profile: Profile | None = None
+    encoder: EncoderRecord | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.features, StoredFeatures):
+            features = StoredFeatures.of(self.schema, self.features)
+            self.pipeline = _pipeline_of(features, self.learner, self.predictor, self.log_unit)
+        # A class whose rows were all dropped is as new to the model as one that it never met.
+        known = tuple(name for name in self.schema.target.classes if name in self.predictor.classes)
+        self.schema = replace(self.schema, target=replace(self.schema.target, classes=known))
+
+    @property
+    def features(self) -> StoredFeatures:
+        """The pipeline's first step."""
+        return self.pipeline["features"]
+
+    @property
+    def predictor(self) -> StoredLearner:
+        """The pipeline's last step, without any change of the target's scale around it."""
+        last = self.pipeline["learner"]
+        return last if self.log_unit is None else last.regressor_
 
 
-def save_model(model: Model, path: PathLike) -> None:
-    """Write the model file atomically."""
-    learner = model.pipeline["learner"]
-    learner = learner if model.log_unit is None else learner.regressor_
-    facts, arrays = _plain.take_features(model.pipeline["features"])
-    header = {
-        "format_version": FORMAT_VERSION,
-        "sever": __version__,
-        "scikit-learn": sklearn.__version__,
-        "schema": model.schema.to_dict(),
-        "features": facts,
-        "learner": model.learner,
-        "classes": list(getattr(learner, "classes_", [])),
-        "log_unit": model.log_unit,
-        "yardstick": asdict(model.yardstick),
-        "id_column": model.id_column,
-    }
-    members = {_HEADER: json.dumps(header, indent=1).encode()}
-    if model.learner in LINEAR:
-        arrays |= _plain.take_linear(learner)
-    else:
-        members[_TREES] = _trees.dump_trees(learner)
-    members |= {f"{name}.f8": values.astype("<f8").tobytes() for name, values in arrays.items()}
-    if sum(map(len, members.values())) > 0.99 * MAX_BYTES:
-        raise TableError("The model is over the limit of 2 GiB; use another --learner.")
-    with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content)
+def stored_pipeline(
+    features: StoredFeatures,
+    name: str,
+    arrays: Arrays,
+    classes: Sequence[str],
+    log_unit: float | None,
+) -> Pipeline:
+    """Put stored features and a learner's arrays together. Parts that do not fit raise."""
+    row = features.transform(stand_in(features.schema))
+    learner = (StoredClassifier if classes else StoredRegressor)(
+        name, arrays, row.shape[1], classes
+    )
+    # Neither the logarithm nor a stored learner takes anything from this fit.
+    last = on_log_scale(learner, log_unit).fit(row, [0.0])
+    return Pipeline([("features", features), ("learner", last)])
 
 
-def load_model(path: PathLike) -> Model:
-    """Read a model file without running any code from it, or raise TableError."""
-    name = os.fspath(path)
-    with Path(path).open("rb") as file:
-        # A zip archive names its first member from byte 30, also when it is cut short.
-        data = file.read(30 + len(_HEADER))
-        if not (b"PK\x03\x04".startswith(data[:4]) and _HEADER.encode().startswith(data[30:])):
-            raise TableError(f"{name} is not a Sever model file; make one with `sever fit`.")
-        if os.fstat(file.fileno()).st_size > MAX_BYTES:
-            raise TableError(f"{name} is over the limit of 2 GiB for a model file.")
-        data += file.read()
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings(action="ignore"):
-            _trees.check_stored(archive, len(data))
-            header = json.loads(archive.read(_HEADER))
-            _check_versions(header, name)
-            return _build(header, archive)
-    except _Unsupported as error:
-        raise TableError(str(error)) from None
-    except Exception as error:  # a damaged file can make any of the parsers raise anything
-        raise TableError(
-            f"{name} is cut short or damaged ({quote(error)}); copy it again, or fit again."
-        ) from error
+def numeric_pipeline(
+    schema: Schema, name: str, scaler: Any, learner: Any, log_unit: float | None
+) -> Pipeline:
+    """Return a `Model`'s pipeline for a scaler and a learner that were fitted on a plain matrix.
+
+    The schema's columns are all numbers without gaps. With a `log_unit`, the learner was fitted to
+    the target on that scale.
+    """
+    return _pipeline_of(StoredFeatures.of_scaler(schema, scaler), name, learner, log_unit)
 
 
-class _Unsupported(Exception):
-    """The file is sound, but not for this installation."""
-
-
-def _check_versions(header: dict[str, Any], name: str) -> None:
-    if (version := header["format_version"]) > FORMAT_VERSION:
-        raise _Unsupported(
-            f"{name} has the newer format version {version}, and this Sever reads up to "
-            f"{FORMAT_VERSION}; upgrade Sever."
-        )
-    if version != FORMAT_VERSION:
-        raise ValueError(f"format version {version}")
-    theirs, ours = header["scikit-learn"], sklearn.__version__
-    if header["learner"] not in LINEAR and theirs.split(".")[:2] != ours.split(".")[:2]:
-        raise _Unsupported(
-            f"{name} holds trees from scikit-learn {quote(theirs)}, which {ours} may misread; "
-            "fit again, or install that version."
-        )
-
-
-def _build(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
-    schema, name = Schema.from_dict(header["schema"]), header["learner"]
-    unit = None if header["log_unit"] is None else _positive(header["log_unit"])
-    yardstick = Yardstick(*(_positive(header["yardstick"][key]) for key in ("unit", "limit")))
-    arrays = {
-        member.removesuffix(".f8"): np.frombuffer(archive.read(member), "<f8").astype(np.float64)
-        for member in archive.namelist()
-        if member.endswith(".f8")
-    }
-    # A column that is empty in all the kept rows has no mean and no scale.
-    if not all(np.isfinite(arrays[key]).all() for key in arrays.keys() - {"mean", "scale"}):
-        raise ValueError("a number is missing")
-    learner = make_learner(schema, name)
-    if name in LINEAR:
-        learner = _plain.restore_linear(learner, header["classes"], arrays)
-    else:
-        learner = _trees.load_trees(archive.read(_TREES), type(learner))
-    if sorted(getattr(learner, "classes_", [])) != sorted(schema.target.classes):
-        raise ValueError("the classes are not the target's")
-
-    pipeline = make_pipeline(schema, name, unit)
-    _plain.restore_pipeline(pipeline, schema, header["features"], arrays, learner)
-    # Parts that do not fit each other should fail now, and not on the user's rows.
-    pipeline.predict(_plain.stand_in(schema))
-    id_column = header["id_column"] and str(header["id_column"])
-    return Model(schema, name, unit, pipeline, yardstick, id_column or None)
-
-
-def _positive(value: Any) -> float:
-    if not 0 < value < np.inf:
-        raise ValueError(f"{value} is not a positive number")
-    return float(value)
+def _pipeline_of(
+    features: StoredFeatures, name: str, learner: Any, log_unit: float | None
+) -> Pipeline:
+    classes = list(map(str, getattr(learner, "classes_", [])))
+    return stored_pipeline(features, name, learner_arrays(name, learner), classes, log_unit)

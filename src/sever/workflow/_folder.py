@@ -17,16 +17,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from distributed import Client, KilledWorker, LocalCluster
-from sklearn.base import clone, is_classifier
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
 from sever.audit import Batch
-from sever.estimators import SeverClassifier, SeverRegressor
-from sever.model_file import Model, restore_pipeline, take_scaler
+from sever.model_file import Model, numeric_pipeline
 from sever.strategies import Yardstick
 from sever.tables import Folder, Schema, apply_schema
 from sever.workflow._job import Job, TableJob
@@ -125,17 +122,28 @@ class _FolderRoster(Roster):
 
 class _FolderJob(TableJob):
     def fit(self, verbose: bool = False) -> Any:
-        y = np.asarray(self.data.y)
-        return _fit(self.estimator(verbose), self.schema, self.data.X, y, **self.known())
+        return self._fit(verbose, **self.known())
 
     def batch(self) -> Batch:
-        return _FolderBatch(super().batch(), self.schema)
+        return _FolderBatch(super().batch(), self.schema, self._fit)
+
+    def _fit(self, verbose: bool = False, **known: Any) -> Any:
+        """Fit a table's pipeline by way of the scaler and linear model that Dask can fit."""
+        sever, y, unit = self.estimator(verbose), np.asarray(self.data.y), self._log_unit()
+        learner = sever.estimator["learner"]
+        if unit is not None:
+            learner, y = learner.regressor, learner.func(y)
+        sever.set_params(estimator=make_pipeline(StandardScaler(), learner))
+        scaler, learner = sever.fit(self.data.X, y, **known).estimator_
+        name = self.settings.learner
+        sever.estimator_ = numeric_pipeline(self.schema, name, scaler, learner, unit)
+        return sever
 
 
 class _FolderBatch(Batch):
-    def __init__(self, batch: Batch, schema: Schema) -> None:
+    def __init__(self, batch: Batch, schema: Schema, fit: Callable[..., Any]) -> None:
         super().__init__(batch.X, batch.y, batch.source, batch.kinds, batch.lines)
-        self._schema = schema
+        self._fit = fit
         self._names = [column.name for column in schema.columns]
 
     def take(self, rows: Ints) -> pd.DataFrame:
@@ -149,9 +157,7 @@ class _FolderBatch(Batch):
 
     def fit(self, estimator: Any, params: dict[str, Any], rows: Mask) -> Any:
         # With every row trusted or excluded, this is a plain fit.
-        sever = (SeverClassifier if is_classifier(estimator) else SeverRegressor)(estimator)
-        y = np.asarray(self.y)
-        return _fit(sever, self._schema, self.X, y, trusted=rows, excluded=~rows).estimator_
+        return self._fit(trusted=rows, excluded=~rows).estimator_
 
     def _by_block(self, method: Callable[[Batch], np.ndarray]) -> np.ndarray:
         targets = np.split(np.asarray(self.y), np.cumsum(self.X.chunks[0])[:-1])
@@ -164,15 +170,3 @@ class _FolderBatch(Batch):
 
 def _on_block(method: Callable[[Batch], np.ndarray], names: list[str], y: Any, X: Floats) -> Any:
     return method(Batch(pd.DataFrame(X, columns=names), y))
-
-
-def _fit(sever: Any, schema: Schema, X: da.Array, y: np.ndarray, **known: Any) -> Any:
-    """Fit a table's pipeline by way of the scaler and linear model that Dask can fit."""
-    pipeline = clone(sever.estimator)
-    learner = pipeline["learner"]
-    if isinstance(learner, TransformedTargetRegressor):
-        learner, y = learner.regressor, learner.func(y)
-    sever.set_params(estimator=make_pipeline(StandardScaler(), learner)).fit(X, y, **known)
-    scaler, learner = sever.estimator_
-    sever.estimator_ = restore_pipeline(pipeline, schema, *take_scaler(scaler), learner)
-    return sever

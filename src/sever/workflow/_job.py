@@ -106,11 +106,8 @@ class TableJob(Job):
         return audit_training(fitted, self.batch())
 
     def model(self, fitted: Any) -> Model:
-        # A class whose rows were all dropped, such as a misspelt one, is none of the model's.
-        target, learned = self.schema.target, set(getattr(fitted, "classes_", ()))
-        target = replace(target, classes=tuple(c for c in target.classes if c in learned))
         parts = self.settings.learner, self._log_unit(), fitted.estimator_, fitted._yardstick
-        return Model(replace(self.schema, target=target), *parts, self.roster.roles.id)
+        return Model(self.schema, *parts, self.roster.roles.id)
 
     def screen(self, model: Model) -> Audit:
         yardstick = model.yardstick
