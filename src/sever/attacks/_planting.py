@@ -7,6 +7,7 @@ Counting, seeding, validation, containers, and adding versus replacing are settl
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
@@ -105,6 +106,17 @@ class Planting:
         X = take_rows(self.X, np.concatenate([np.arange(len(self.y)), rows])[order])
         if hasattr(X, "iloc"):
             X = X.reset_index(drop=True)
+        return Poisoned(X, np.concatenate([self.y, y_bad])[order], order >= len(self.y))
+
+    def alter(self, rows: Ints, X_bad: Any, y_bad: NDArray[Any]) -> Poisoned:
+        """Return the data with changed `rows`, or changed copies of them. X may hold anything."""
+        order = self._order(rows)
+        if sparse.issparse(self.X):
+            X = type(self.X)(sparse.vstack([self.X, X_bad], format="csr")[order])
+        elif hasattr(self.X, "iloc"):
+            X = pd.concat([self.X, X_bad]).iloc[order].reset_index(drop=True)
+        else:
+            X = np.concatenate([self.X, X_bad])[order]
         return Poisoned(X, np.concatenate([self.y, y_bad])[order], order >= len(self.y))
 
     def _order(self, rows: Ints) -> Ints:

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 # A lone hyphen stands for standard input, which a Path could not tell from a file called "./-".
 Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
 ColumnName = Annotated[str | None, Parameter(metavar="COLUMN")]
-ColumnNames = Annotated[list[str] | None, Parameter(metavar="COLUMN")]
 File = Annotated[Path | None, Parameter(metavar="FILE")]
 
 
@@ -48,7 +47,7 @@ class Learning:
     task: Literal["classification", "regression"] | None = None
     learner: Literal["linear", "huber", "svm", "poisson", "forest", "boosting"] = "linear"
     log_target: bool = False
-    ignore: ColumnNames = None
+    ignore: Annotated[list[str] | None, Parameter(metavar="COLUMN")] = None
     type: Annotated[list[str] | None, Parameter(metavar="COLUMN=KIND")] = None
     contamination: Annotated[str, Parameter(metavar="SHARE")] = "auto"
     strict: bool = False
@@ -72,7 +71,7 @@ class Roles:
     """
 
     id: ColumnName = None
-    source: ColumnNames = None
+    source: Annotated[list[str] | None, Parameter(metavar="COLUMN", negative=())] = None
     trusted: ColumnName = None
 
 

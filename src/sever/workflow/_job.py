@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sever._common.types import Ints
-from sever._common.words import count
+from sever._common.words import count, listed, quoted
 from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import Model, log_unit, make_pipeline
@@ -17,6 +17,8 @@ from sever.workflow._roster import Roster
 from sever.workflow._settings import Settings
 
 _MIN_ROWS = 10
+_MAX_NAMED = 3
+_WHY = {"id": "taken for an id"}
 
 
 @dataclass(eq=False)
@@ -103,7 +105,7 @@ class TableJob(Job):
         return self.estimator(verbose).fit(self.data.X, self.data.y, **self.known())
 
     def audit(self, fitted: Any) -> Audit:
-        return audit_training(fitted, self.batch())
+        return audit_training(fitted, self.batch(), caveat=self._caveat())
 
     def model(self, fitted: Any) -> Model:
         parts = self.settings.learner, self._log_unit(), fitted.estimator_, fitted._yardstick
@@ -114,13 +116,31 @@ class TableJob(Job):
         if self.settings.strict and yardstick.review_limit is not None:
             yardstick = replace(yardstick, limit=yardstick.review_limit, review_limit=None)
         trusted, excluded = self.roster.trusted[self.rows], self.roster.excluded[self.rows]
-        return screen_batch(model.pipeline, yardstick, self.batch(), trusted, excluded=excluded)
+        return screen_batch(
+            model.pipeline,
+            yardstick,
+            self.batch(),
+            trusted,
+            excluded=excluded,
+            caveat=self._caveat(),
+        )
 
     def batch(self) -> Batch:
         y = pd.Series(self.data.y, name=self.schema.target.name)
         kinds = {column.name: column.kind for column in self.schema.columns}
         lines = self.roster.table.lines[self.rows]
         return Batch(self.data.X, y, self.roster.sources(self.rows), kinds, lines)
+
+    def _caveat(self) -> str:
+        """Name the columns that went unchecked, since the verdict would seem to cover them."""
+        reasons = {name: _WHY.get(why, why) for name, why in self.schema.left_out.items()}
+        reasons |= dict.fromkeys(self.data.unread, "no cell could be read")
+        # Those that may hide a fault come before those that hold nothing.
+        names = sorted(reasons, key=lambda n: self.schema.left_out.get(n) in ("constant", "empty"))
+        parts = [f"{quoted(name)} ({reasons[name]})" for name in names[:_MAX_NAMED]]
+        if len(names) > _MAX_NAMED:
+            parts.append(count(len(names) - _MAX_NAMED, "other column"))
+        return f"Not checked: {listed(parts)}." if parts else ""
 
     def _pipeline(self) -> Any:
         if self.settings.learner == "poisson" and self.schema.target.task == "regression":
