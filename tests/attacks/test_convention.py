@@ -13,7 +13,17 @@ from sever.datasets import make_gaussian_classification
 ATTACKS = {name: getattr(attacks, name) for name in attacks.__all__ if name.endswith("_attack")}
 ATTACKS["confident_flips"] = partial(attacks.label_flip_attack, selection="confident")
 ATTACKS["gross_features"] = partial(attacks.gross_error_attack, where="features")
-NUMERIC_TARGET = {"ridge_attack", "gross_error_attack", "stealth_shift_attack"}
+ATTACKS["bad_source_attack"] = partial(attacks.bad_source_attack, bias=0.5)
+NUMERIC_TARGET = {"ridge_attack", "gross_error_attack", "stealth_shift_attack", "bad_source_attack"}
+
+
+def backdoor(X, y, eps, **settings):
+    trigger = attacks.ValueTrigger({"a" if hasattr(X, "iloc") else 0: 0.25})
+    return attacks.backdoor_attack(X, y, eps, trigger=trigger, target=max(y), **settings)
+
+
+ATTACKS["backdoor_attack"] = backdoor
+
 
 every_attack = pytest.mark.parametrize("name", ATTACKS)
 
@@ -86,6 +96,7 @@ def test_bad_data_is_refused(name, data):
         ("label_flip_attack", {"source": 7}),
         ("label_flip_attack", {"source": 1, "target": 1}),
         ("gross_error_attack", {"where": "y"}),
+        ("bad_source_attack", {"bias": np.inf}),
         ("kkt_attack", {"classes": (1, 1)}),
         ("kkt_attack", {"quantile": 90}),
         ("kkt_attack", {"holdout": ([[0.0]], [1])}),

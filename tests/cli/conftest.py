@@ -20,7 +20,8 @@ def sever(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def sever(command, status=0):
-        run = Run(main(command.split()), *capsys.readouterr())
+        words = command.split() if isinstance(command, str) else command
+        run = Run(main(words), *capsys.readouterr())
         assert run.status == status, run.err
         return run
 

@@ -69,7 +69,7 @@ def test_a_skewed_target(sever):
     np.testing.assert_allclose(predictions()["prediction"], np.exp(2 * x), rtol=0.05)
 
 
-@pytest.mark.parametrize("learner", ["svm", "poisson", "forest", "boosting"])
+@pytest.mark.parametrize("learner", ["huber", "svm", "poisson", "forest", "boosting"])
 def test_every_learner_predicts_and_screens(sever, flats, learner):
     sound = flats[flats["agent"] != "C"][:120]
     sound.assign(large=sound["area"] > 70).to_csv("flats.csv", index=False)

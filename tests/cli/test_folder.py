@@ -104,3 +104,11 @@ def test_a_bad_file_is_named(refused, flats, damage, cause):
 
 def test_an_empty_folder(refused):
     assert "no .parquet file" in refused("audit . --target rent")
+
+
+def test_decisions_on_a_folder(sever, refused, flats):
+    Path("d.csv").write_text("id,decision\n0,drop\n7,keep\n")
+    sever(f"audit parts {FLAGS} --decisions d.csv")
+    assert rows()["suspect"][[0, 7, 27]].tolist() == [True, False, True]
+    Path("d.csv").write_text("line,decision,check\n1,drop,bbbbbbbbbb\n")
+    assert "another version" in refused(f"audit parts {FLAGS} --decisions d.csv")

@@ -72,11 +72,14 @@ def read_decisions(
     for row, decision in first.items():
         (keep if decision.keep else drop)[row] = True
     notes.append(f"By decision, {count(int(keep.sum()), 'row')} kept and {drop.sum():,} dropped.")
-    if changed := sorted(finder.changed):
-        notes.append(
-            f"Changed since the decision, which holds all the same: {count(len(changed), 'row')} "
-            f"({on_lines(table.lines[changed])})."
-        )
+    doubts = {
+        "Changed since the decision, which holds all the same": finder.changed,
+        "Found by its check, as a spreadsheet seems to have rewritten the id": finder.recovered,
+    }
+    for doubt, found in doubts.items():
+        if found:
+            lines = table.lines[sorted(found)]
+            notes.append(f"{doubt}: {count(len(lines), 'row')} ({on_lines(lines)}).")
     return keep, drop
 
 
@@ -129,6 +132,8 @@ class _Finder:
     ----------
     changed : set of int
         The rows found by their id whose cells are no longer those that were decided on.
+    recovered : set of int
+        The rows found by their check alone.
     """
 
     def __init__(
@@ -141,6 +146,7 @@ class _Finder:
         self._table, self._id_column = table, id_column
         self._checks, self._decisions = checks, decisions
         self.changed: set[int] = set()
+        self.recovered: set[int] = set()
 
     def find_all(self) -> list[int]:
         is_by_id = [self._id_column is not None and bool(one.id) for one in self._decisions]
@@ -167,6 +173,8 @@ class _Finder:
             found.append(self._choose(one, same or rows))
             if one.check and not same:
                 self.changed.add(found[-1])
+            elif found[-1] not in rows:
+                self.recovered.add(found[-1])
         if unknown:
             raise TableError(
                 f"no row has the id {some(unknown)} in {quote(self._id_column)}. Check --id, or "

@@ -16,7 +16,7 @@ _LOSSY = re.compile(
     r"""[-+]?[\d.,]+e[-+]?\d+  # 1.2E+15
     | \d{16,}                  # digits after the fifteenth become zeros
     | .*\d[-/.,:\s]\w.*        # a date, a time, or a number rounded or grouped
-    | [^\W\d]+\.?[-\s]\d\d     # Mar-01
+    | [^\W\d]{3,4}\.?-\d\d     # Mar-01
     """,
     re.IGNORECASE | re.VERBOSE,
 )
