@@ -96,6 +96,7 @@ def test_classes_come_back_as_the_frame_had_them(homes, labels):
     chances = model.predict_proba(homes)
     assert chances.index.equals(homes.index)
     assert np.mean(chances.idxmax(axis=1) == homes["large"]) > 0.9
+    assert (model.screen(homes).to_frame()["actual"] == homes["large"]).all()
 
 
 def test_rows_for_review_pass_unless_strict(homes):

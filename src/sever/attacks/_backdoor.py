@@ -132,7 +132,7 @@ class ValueTrigger:
                 X[column] = cells.mask(np.ones(len(X), dtype=bool), value)
                 continue
             # Whole numbers must not round the value away.
-            X = X.astype(np.result_type(X.dtype, value) if isinstance(value, Real) else object)
+            X = X.astype(object if isinstance(value, str) else np.result_type(X.dtype, value))
             if sparse.issparse(X):
                 cells = X.tolil()
                 cells[:, column] = value

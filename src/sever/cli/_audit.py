@@ -59,8 +59,7 @@ def audit(
     json
         Print the summary as JSON.
     fail_above
-        Exit with status 1 if more than this share of the rows is suspect, such as 0.02 or 2%.
-        Rows for review, and those dropped by decision, do not count.
+        Exit with status 1 above this share of suspects, such as 2%. Rows for review do not count.
     """
     report, rows = files_in(out, "report.html", "rows.csv")
     check_outputs([report, rows, clean], [data, model, decisions])

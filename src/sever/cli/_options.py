@@ -27,8 +27,7 @@ class Learning:
     task
         By default, inferred from the target.
     learner
-        The model. Linear is ridge or logistic regression; huber is for numbers with heavy tails,
-        svm for classes, and poisson for counts.
+        Linear is ridge or logistic. Huber is for heavy tails, svm for classes, poisson for counts.
     log_target
         Learn the logarithm of a skewed target, such as a price or a count.
     ignore
@@ -64,8 +63,7 @@ class Roles:
     id
         Your own row ids, to carry into every output.
     source
-        Where each row came from, such as an account, a batch or a lab. Separate several columns
-        with commas, or repeat the flag.
+        Where each row came from, such as an account or a lab. Separate several with commas.
     trusted
         Holds yes for the rows that must never be suspect, such as controls and reviewed rows.
     """

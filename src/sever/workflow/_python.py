@@ -12,7 +12,9 @@ from sever._common.files import PathLike, atomic_write
 from sever._common.types import Ints
 from sever.audit import Audit, Group, narrate
 from sever.model_file import Model, load_model
+from sever.tables import Target
 from sever.workflow._arguments import for_python, naming_arguments
+from sever.workflow._job import TableJob
 from sever.workflow._observer import Observer
 from sever.workflow._outputs import AuditedTable
 from sever.workflow._reading import read_job
@@ -157,7 +159,8 @@ class SavedModel:
 
         Classes that are numbers, or true and false, come back as such, and all others as text.
         """
-        return self._typed(self._model.pipeline.predict(self._features(data, reading)))
+        predicted = self._model.pipeline.predict(self._features(data, reading))
+        return _typed(predicted, self._model.schema.target)
 
     def predict_proba(self, data: Any, **reading: Any) -> pd.DataFrame:
         """Return each row's probabilities, with a column per class and a frame's own index."""
@@ -169,7 +172,7 @@ class SavedModel:
             )
         index = data.index if isinstance(data, pd.DataFrame) else None
         chances = pipeline.predict_proba(self._features(data, reading))
-        return pd.DataFrame(chances, index, self._typed(pipeline.classes_))
+        return pd.DataFrame(chances, index, _typed(pipeline.classes_, self._model.schema.target))
 
     def screen(self, data: Any, **settings: Any) -> Audit:
         """Judge new rows by this model: ``audit_table(data, model=self, **settings)``."""
@@ -186,18 +189,6 @@ class SavedModel:
         for note in job.data.notes:
             warnings.warn(for_python(note), stacklevel=3)
         return job.data.X
-
-    def _typed(self, values: np.ndarray) -> np.ndarray:
-        """A model keeps its classes as text, which would equal none of a frame's numbers."""
-        target = self._model.schema.target
-        if not target.classes:
-            return values
-        classes = pd.Series(target.classes, target.classes, dtype=object)
-        if set(classes.str.lower()) == {"true", "false"}:
-            classes = classes.str.lower() == "true"
-        elif target.numeric:
-            classes = pd.to_numeric(classes)
-        return classes[values].to_numpy()
 
 
 class _Respelling(Observer):
@@ -219,7 +210,10 @@ class _TableAudit(Audit):
         self.groups_for_review = [_among(group, rows) for group in audit.groups_for_review]
 
     def to_frame(self) -> pd.DataFrame:
-        rows = self._result.rows()
+        rows, job = self._result.rows(), self._result.job
+        if isinstance(job, TableJob):
+            for name in ("actual", "predicted"):
+                rows[name] = _typed(rows[name], job.schema.target)
         return rows if self._index is None else rows.set_axis(self._index)
 
     def to_dict(self) -> dict[str, Any]:
@@ -238,6 +232,18 @@ class _TableAudit(Audit):
         lines += [*self._result.failures, "How the table was read"]
         lines += [f"  {note}" for note in self._result.notes]
         return "\n".join(map(for_python, lines))
+
+
+def _typed(values: Any, target: Target) -> np.ndarray:
+    """A model keeps its classes as text, which would equal none of a frame's numbers."""
+    if not target.classes:
+        return np.asarray(values)
+    classes = pd.Series(target.classes, target.classes, dtype=object)
+    if set(classes.str.lower()) == {"true", "false"}:
+        classes = classes.str.lower() == "true"
+    elif target.numeric:
+        classes = pd.to_numeric(classes)
+    return classes.reindex(values).to_numpy()
 
 
 def _among(group: Group, rows: Ints) -> Group:
