@@ -207,3 +207,15 @@ def test_a_learner_that_fails_on_fewer_rows_is_explained(learner, words):
     training.fit(np.ones(45, dtype=bool))
     with pytest.raises(FitRefused, match=words):
         training.fit(np.arange(45) >= 7)
+
+
+def test_a_fold_whose_training_rows_are_the_same_is_not_refitted():
+    sizes = []
+
+    class Counted(DummyRegressor):
+        def fit(self, X, y):
+            sizes.append(len(y))
+            return super().fit(X, y)
+
+    EstimatorProblem(Training(Counted(), *regression())).fit(np.arange(120) > 0)
+    assert sizes == [120, *[90] * 4, *[89] * 3]

@@ -177,3 +177,34 @@ def test_the_learner_judges_its_settings_and_targets():
 def test_other_objectives_are_named(learner, words):
     assert words in obstacle(learner)
     assert not any(obstacle(supported) for supported, _ in CASES)
+
+
+@pytest.mark.parametrize("columns", ["multiple", "one-hot", "nearly equal", "tiny units"])
+def test_collinear_columns_get_the_shortest_solution(columns):
+    X, y = make("number")
+    more = {
+        "multiple": 1000 * X[:, :1] + X[:, 1:2],
+        "one-hot": np.eye(3)[np.digitize(np.arange(N), [5, 50])],
+        "nearly equal": X[:, :1] + 1e-8 * y[:, None],
+        "tiny units": 1e-9 * y[:, None],
+    }[columns]
+    X = np.hstack([X, more])
+    sums = SumsLearner(LinearRegression(), Matrix(X), y)
+    for mask in (EVERYTHING, np.arange(N) >= 5):
+        model, expected = sums.fit(mask).model, LinearRegression().fit(X[mask], y[mask])
+        assert_allclose(model.coef_, expected.coef_, atol=1e-7)
+        assert_allclose(model.intercept_, expected.intercept_, atol=1e-7)
+
+
+@pytest.mark.parametrize("narrow", [0, 100])
+@pytest.mark.parametrize("usual", [0, 1])
+@pytest.mark.parametrize(("learner", "target"), [CASES[0], CASES[5], CASES[7]], ids=str)
+def test_a_column_of_removed_rows_is_forgotten(learner, target, usual, narrow, monkeypatch):
+    monkeypatch.setattr(_curvature, "NARROW", narrow)
+    X, y = make(target)
+    marked = np.isin(np.arange(N), np.argsort(y)[-12:])
+    X = np.column_stack([X, usual + marked])
+    sums = SumsLearner(learner, Matrix(X), y)
+    assert abs(sums.fit(EVERYTHING).model.coef_.ravel()[-1]) > 0.01
+    expected = clone(learner).fit(X[~marked], y[~marked])
+    assert_allclose(sums.fit(~marked).model.coef_, expected.coef_, atol=1e-5)

@@ -6,14 +6,18 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sever import outlier_scores
-from sever.learners import describe
+from sever import SeverClassifier, SeverRegressor, outlier_scores
+from sever.learners import describe, family_of
 from sever.learners._problem import EstimatorProblem
+from sever.learners._registry import Rows
 from sever.learners._training import Training
 
 
@@ -143,3 +147,96 @@ def test_the_features_of_a_forest_do_not_widen_with_the_rows():
     X, y = regression(4000)
     model = ensemble.ExtraTreesRegressor(3, random_state=0).fit(X, y)
     assert describe(model, X, y).features.shape[1] < 3 * 200
+
+
+def targets(kind, n=400):
+    X, y = regression(n)
+    kinds = {"number": y, "share": y / (1 + y), "two": y > 1.5, "three": np.digitize(y, [0.6, 1.5])}
+    return X, kinds[kind] * 1
+
+
+@pytest.mark.parametrize(
+    ("library", "kind", "settings"),
+    [
+        ("lightgbm", "number", {}),
+        ("lightgbm", "number", {"reg_sqrt": True}),
+        ("lightgbm", "number", {"objective": "fair", "fair_c": 0.5}),
+        ("lightgbm", "number", {"objective": "poisson"}),
+        ("lightgbm", "share", {"objective": "xentropy"}),
+        ("lightgbm", "two", {"is_unbalance": True}),
+        ("lightgbm", "two", {"unbalance": True, "class_weight": {0: 2, 1: 1}}),
+        ("lightgbm", "two", {"scale_pos_weight": 3}),
+        ("lightgbm", "three", {"class_weight": "balanced", "is_unbalance": True}),
+        ("lightgbm", "three", {"objective": "ova", "is_unbalance": True}),
+        ("xgboost", "number", {}),
+        ("xgboost", "number", {"objective": "reg:pseudohubererror", "huber_slope": 0.5}),
+        ("xgboost", "number", {"objective": "reg:gamma"}),
+        ("xgboost", "share", {"objective": "reg:logistic"}),
+        ("xgboost", "two", {"objective": "binary:logitraw", "scale_pos_weight": 3}),
+        ("xgboost", "two", {"objective": "binary:hinge"}),
+        ("xgboost", "three", {}),
+    ],
+    ids=str,
+)
+def test_gradients_with_an_offset_are_the_librarys_own(library, kind, settings):
+    """Under a huge L2 penalty, a leaf's value is minus its rows' gradients over the penalty."""
+    X, y = targets(kind)
+    penalty, is_light = 1e7, library == "lightgbm"
+    offset = np.random.default_rng(1).uniform(-0.5, 0.5, (400, 3) if kind == "three" else 400)
+    offset += X if kind == "three" else X[:, 1]
+    learner = booster(
+        library, "Classifier" if kind in ("two", "three") else "Regressor", **settings
+    )
+    learner.set_params(n_estimators=1, learning_rate=1, reg_lambda=penalty)
+    model = learner.fit(X, y, **{"init_score" if is_light else "base_margin": offset})
+    if is_light:
+        leaves, values = model.predict(X, pred_leaf=True), model.predict(X, raw_score=True)
+    else:
+        leaves, values = (
+            model.apply(X),
+            model.predict(X, output_margin=True, base_margin=0 * offset),
+        )
+    rows = Rows(X, y, y, np.ones(400), offset=offset.reshape(400, -1))
+    deltas = family_of(model).adapter(model, rows).deltas
+    leaves, values = leaves.reshape(400, -1).astype(int), values.reshape(400, -1)
+    for leaf, value, delta in zip(leaves.T, values.T, deltas.T, strict=True):
+        np.testing.assert_allclose(np.bincount(leaf, delta)[leaf], -penalty * value, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"boosting_type": "rf", "colsample_bytree": 0.7}, {"sigmoid": 2}], ids=str
+)
+def test_lightgbms_logits_give_its_probabilities(settings):
+    X, y = targets("two")
+    model = booster("lightgbm", "Classifier", **settings).fit(X, y)
+    np.testing.assert_allclose(softmax(describe(model, X, y).logits, 1), model.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("library", "name"), [("lightgbm", "init_score"), ("xgboost", "base_margin")]
+)
+def test_offsets_follow_their_rows_into_the_folds(library, name):
+    X, y = regression()
+    offset = 1e6 * (np.arange(200) % 20 == 3)
+    learner = make_pipeline(StandardScaler(), booster(library, "Regressor", learning_rate=0.5))
+    model = SeverRegressor(learner, random_state=0)
+    y[0] += 20
+    model.fit(X, y + offset, **{f"{learner.steps[-1][0]}__{name}": offset})
+    assert model.inlier_mask_[offset > 0].all()
+    assert not model.inlier_mask_[0]
+
+
+def test_offsets_that_cannot_follow_their_rows_are_refused():
+    X, y = targets("three")
+    with pytest.raises(ValueError, match="a column for each"):
+        SeverClassifier(booster("lightgbm", "Classifier")).fit(X, y, init_score=np.zeros(1200))
+
+
+def test_an_offset_that_cannot_be_added_is_named():
+    class Shifted(Ridge):
+        def fit(self, X, y, init_score):
+            return super().fit(X, y - init_score)
+
+    X, y = regression()
+    with pytest.warns(UserWarning, match="cannot add an offset"):
+        EstimatorProblem(Training(Shifted(), X, y, {"init_score": y / 2}))

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LassoCV, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, PredefinedSplit
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler, TargetEncoder
 
 from sever import SeverRegressor, outlier_scores
-from sever.learners import _registry, describe, register
+from sever.learners import Training, _registry, describe, problem_of, register
 from sever.problem import Fit
 
 PAPER = {"strategy": "paper", "contamination": 0.05, "random_state": 0}
@@ -84,6 +84,30 @@ def test_splits_given_by_position_follow_their_rows(form):
     kept = model.inlier_mask_
     expected = LassoCV(alphas=3, cv=PredefinedSplit(folds[kept])).fit(X[kept], y[kept])
     np.testing.assert_allclose(model.estimator_.mse_path_, expected.mse_path_)
+
+
+@pytest.mark.parametrize("routed", [False, True])
+def test_a_target_encoder_keeps_each_rows_target_out_of_its_features(routed):
+    X, y, weights = data()
+    X = np.column_stack([X, np.arange(100) // 3])
+    with config_context(enable_metadata_routing=routed):
+        scaler, ridge = StandardScaler(), Ridge()
+        if routed:
+            scaler.set_fit_request(sample_weight=True)
+            ridge.set_fit_request(sample_weight=True)
+        encoder = TargetEncoder(cv=GroupKFold(5) if routed else KFold(5))
+        columns = make_column_transformer((encoder, [3]), remainder="passthrough")
+        pipeline = make_pipeline(columns, scaler, ridge)
+        names = ["standardscaler__sample_weight", "ridge__sample_weight"]
+        params = dict.fromkeys(["sample_weight"] if routed else names, weights)
+        groups = {"groups": np.arange(100) % 5} if routed else {}
+        problem = problem_of(
+            Training(pipeline, X, y, params | groups), weights, np.zeros(100, dtype=bool)
+        )
+        residuals = problem.fit(np.ones(100, dtype=bool)).residuals[:, 0]
+        encoded = columns.fit_transform(X, y, **groups)
+    features = StandardScaler().fit_transform(encoded, sample_weight=weights)
+    np.testing.assert_allclose(residuals, Ridge().fit(features, y, weights).predict(features) - y)
 
 
 def test_a_search_without_a_refit_is_refused():

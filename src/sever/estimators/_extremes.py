@@ -50,6 +50,18 @@ def extreme_targets(y: Floats, n_features: int) -> Mask | None:
     return np.any([_absurd(column, gap=_TARGET_GAP) for column in y.reshape(len(y), -1).T], axis=0)
 
 
+def without_marks(X: Any, marks: set[float]) -> Iterator[Any]:
+    """Yield the numeric parts of a table, with NaN for the numbers that mark a gap."""
+    for block in [sp.csr_array(X)] if sp.issparse(X) else _numeric_blocks(X):
+        values = block.data if sp.issparse(block) else block
+        # One comparison at a time, so that a mark is rounded as the column's numbers were.
+        values = np.where(np.any([values == mark for mark in marks], axis=0), np.nan, values)
+        if sp.issparse(block):
+            yield sp.csr_array((values, block.indices, block.indptr), shape=block.shape)
+        else:
+            yield values
+
+
 def _numeric_blocks(X: Any) -> Iterator[np.ndarray]:
     if hasattr(X, "columns"):
         columns = X.iter_columns() if hasattr(X, "iter_columns") else (c for _, c in X.items())

@@ -41,6 +41,7 @@ class Matrix(Gradients):
             X.sum_duplicates()
         self._X = X
         self._rows: Ints | None = None
+        self._occupied: Matrix | bool | None = None
         self.shape = X.shape
 
     def matmat(self, V: Floats) -> Floats:
@@ -158,8 +159,10 @@ def occupied(matrix: Matrix) -> Matrix:
     X = matrix._X
     if not sp.issparse(X) or matrix._rows is not None:
         return matrix
-    used = np.flatnonzero(np.bincount(X.indices))
-    return Matrix(X[:, used]) if 0 < len(used) < X.shape[1] / 2 else matrix
+    if matrix._occupied is None:
+        used = np.flatnonzero(np.bincount(X.indices))
+        matrix._occupied = 0 < len(used) < X.shape[1] / 2 and Matrix(X[:, used])
+    return matrix._occupied if isinstance(matrix._occupied, Matrix) else matrix
 
 
 def _squared(block: Any) -> Any:

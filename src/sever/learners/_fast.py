@@ -16,6 +16,7 @@ from sever._common.validation import check_weights
 from sever.gradients import Matrix
 from sever.learners._problem import EstimatorProblem
 from sever.learners._registry import describe, family_of
+from sever.learners._stalls import warn_if_stalled
 from sever.learners._training import Training
 from sever.problem import Fit, Problem
 from sever.solvers import NARROW, SumsLearner, logistic_penalty, obstacle
@@ -23,6 +24,7 @@ from sever.solvers import NARROW, SumsLearner, logistic_penalty, obstacle
 # With fewer stored entries than this, the learner's own fits are as quick.
 _LARGE = 2**21
 # These see only weighted sums, so a row of weight zero is absent. "auto" is L-BFGS without L1.
+# That holds for the log loss. An exponential can overflow, and zero times infinity is not zero.
 _SUMMING_SOLVERS = ("auto", "lbfgs", "newton-cg", "newton-cholesky")
 
 
@@ -95,10 +97,12 @@ class SumsProblem(Problem):
             model = copy(self.fit(mask).model)
             validate_data(model, training.X, skip_check_array=True)
             return model
-        if not isinstance(learner, Ridge) and solver in _SUMMING_SOLVERS:
+        if is_classifier(learner) and solver in _SUMMING_SOLVERS:
             weights = self._sums.weights * mask
             model = clone(learner).fit(training.X, training.y, sample_weight=weights)
             fit = describe(model, self._sums.features, training.y, sample_weight=weights)
             self._latest = mask.copy(), fit
             return model
-        return training.fit(mask)
+        model = training.fit(mask)
+        warn_if_stalled(model)
+        return model

@@ -4,12 +4,14 @@ Each row is described by a model that was fitted without its fold. The features 
 first fit, since the folds' models have different leaves or hidden units.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from sever._common.sklearn_private import take_rows
 from sever._common.types import Floats, Ints, Mask
+from sever.gradients import Matrix
 from sever.learners._encode import encode, sort_keys
 from sever.learners._registry import Rows, family_of
 from sever.learners._training import Training
@@ -42,6 +44,9 @@ class Folds:
         targets = [] if codes.any() else list(self._y.reshape(len(codes), -1).T)
         order = np.lexsort((weights, *targets, sort_keys(encode(training.X)), codes))
         self.numbers = np.argsort(order) % N_FOLDS
+        self._offset = training.offset
+        # Each fold's last training rows and description. A fold that loses none is not refitted.
+        self._latest: dict[int, tuple[Mask, Fit]] = {}
 
     def describe(self, mask: Mask, first: Fit) -> Fit:
         """Describe every row by a model of the rows in ``mask`` that are outside its fold."""
@@ -67,9 +72,19 @@ class Folds:
         train = mask & (self.numbers != number)
         # A model that lacked a class would have no output for it, so a class's last rows stay in.
         train |= mask & ~np.isin(self._codes, self._codes[train])
+        if number not in self._latest or not np.array_equal(self._latest[number][0], train):
+            self._latest[number] = train, self._fit(train, np.flatnonzero(self.numbers == number))
+        return self._latest[number][1]
+
+    def _fit(self, train: Mask, held: Ints) -> Fit:
         model = self._training.fit(train)
-        held = np.flatnonzero(self.numbers == number)
-        X = take_rows(self._training.X, held)
-        return family_of(model).adapter(
-            model, Rows(X, self._y[held], self._y[train], self._weights[train])
+        rows = Rows(
+            take_rows(self._training.X, held),
+            self._y[held],
+            self._y[train],
+            self._weights[train],
+            offset=None if self._offset is None else self._offset[held],
+            with_features=False,
         )
+        fit, nothing = family_of(model).adapter(model, rows), Matrix(np.empty((len(held), 0)))
+        return replace(fit, model=None, gradients=nothing, features=None)

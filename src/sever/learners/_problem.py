@@ -15,6 +15,7 @@ from sever.gradients import Matrix, occupied
 from sever.learners._folds import Folds
 from sever.learners._registry import Rows, family_of
 from sever.learners._scaling import Rescaler, Units
+from sever.learners._stalls import unstalled, warn_if_stalled
 from sever.learners._training import Training, unwrap
 from sever.problem import Fit, Problem
 
@@ -39,8 +40,16 @@ class EstimatorProblem(Problem):
         _check_not_pairwise(training.estimator)
         self._whole = training
         self._first = training.fit(np.ones(n, dtype=bool))
-        self._first_learner, self._inner = unwrap(self._first, training)
         _check_not_pairwise(self._first_learner)
+        if self._inner.offset is not None and not family_of(self._first_learner).offset:
+            warnings.warn(
+                f"Sever cannot add an offset to what {type(self._first_learner).__name__} "
+                "predicts, so rows with a large one may be removed. Pass those as trusted, or "
+                "take the offset out of y.",
+                stacklevel=2,
+            )
+        self._wrapped = self._first_learner is not self._first
+        self._memo: dict[Any, Any] = {}
         self._kind: str | None = None
         self._folds: Folds | None = None
         memorizes = family_of(self._first_learner).memorizes(self._first_learner)
@@ -60,26 +69,39 @@ class EstimatorProblem(Problem):
 
     def model(self, mask: Mask) -> Any:
         if mask.all():
-            return self._first
-        if self._folds is None:
-            if self._first_learner is self._first:
-                return super().model(mask)
-            self._release(mask)
-        return self._whole.fit(mask)
+            model = self._first
+        elif self._folds is None and not self._wrapped:
+            model = super().model(mask)
+        else:
+            if self._folds is None:
+                self._release(mask)
+            model = self._whole.fit(mask)
+        warn_if_stalled(model)
+        return model
 
     def _refitter(self, inner: Training) -> Callable[[Mask], Fit]:
         """Return the function that fits the learner on a subset of these rows."""
+        memo = self._memo if inner is self._inner else {}
 
         def refit(mask: Mask) -> Fit:
-            is_first = mask.all() and inner is self._inner
-            return self._describe(self._first_learner if is_first else inner.fit(mask), inner, mask)
+            if mask.all() and inner is self._inner:
+                return self._describe(self._first_learner, inner, mask, memo)
+            return self._describe(inner.fit(mask), inner, mask, memo)
 
         return refit
 
     @cached_property
+    def _unwrapped(self) -> tuple[Any, Training]:
+        """The learner of the first fit, and the rows as they reach it."""
+        return unwrap(self._first, replace(self._whole, seen=True))
+
+    @property
+    def _first_learner(self) -> Any:
+        return self._unwrapped[0]
+
+    @property
     def _inner(self) -> Training:
-        """The learner, and the rows as they reach it."""
-        return unwrap(self._first, self._whole)[1]
+        return self._unwrapped[1]
 
     @cached_property
     def _refit(self) -> Callable[[Mask], Fit]:
@@ -102,18 +124,22 @@ class EstimatorProblem(Problem):
         if fit.logits is not None or fit.residuals is not None:
             empty = Matrix(np.empty((self.n_samples, 0)))
             self._latest = mask.copy(), replace(fit, gradients=empty, features=None)
-            for name in ("_inner", "_refit", "_first_fit"):
+            for name in ("_unwrapped", "_refit", "_first_fit"):
                 vars(self).pop(name, None)
+            self._memo = {}
 
-    def _describe(self, learner: Any, inner: Training, mask: Mask) -> Fit:
+    def _describe(self, learner: Any, inner: Training, mask: Mask, memo: dict[Any, Any]) -> Fit:
         """Describe all the rows under a learner that was fitted on those in ``mask``."""
         y, train = np.asarray(inner.y), np.flatnonzero(mask)
-        rows = Rows(inner.X, y, y[train], self.weights[train], train)
-        return family_of(learner).adapter(learner, rows)
+        rows = Rows(inner.X, y, y[train], self.weights[train], train, inner.offset, memo=memo)
+        judge = unstalled(learner, inner, mask)
+        fit = family_of(judge).adapter(judge, rows)
+        return fit if judge is learner else replace(fit, model=learner)
 
     @cached_property
     def _first_fit(self) -> Fit:
-        return self._describe(self._first_learner, self._inner, np.ones(self.n_samples, dtype=bool))
+        everything = np.ones(self.n_samples, dtype=bool)
+        return self._describe(self._first_learner, self._inner, everything, self._memo)
 
     def _use_folds(self, measure: bool) -> None:
         first, everything = self._first_fit, np.ones(self.n_samples, dtype=bool)

@@ -1,13 +1,14 @@
 """The table from a learner's class to the function that gives its gradients."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from sever._common.types import Floats, Ints
 from sever.problem import Fit
+from sever.solvers import LossTerms
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,12 @@ class Rows:
         The targets and sample weights of the training rows.
     train_rows : ndarray of int, optional
         Where each training row is in ``X``, if all of them are known to be there.
+    offset : ndarray of shape (n, c), optional
+        What the learner was told to add to each row's outputs.
+    with_features : bool
+        False if only the losses are wanted, and what else depends on the outputs alone.
+    memo : dict
+        What :meth:`once` has made. Descriptions of the same ``X`` share it.
     """
 
     X: Any
@@ -31,6 +38,20 @@ class Rows:
     train_y: np.ndarray
     train_weights: Floats
     train_rows: Ints | None = None
+    offset: Floats | None = None
+    with_features: bool = True
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, convert: Callable[[Any], Any]) -> Any:
+        """Return ``convert(X)``, which is not computed again for another model."""
+        if convert not in self.memo:
+            self.memo[convert] = convert(self.X)
+        return self.memo[convert]
+
+    def fit(self, model: Any, terms: LossTerms, features: Callable[[], Any], **more: Any) -> Fit:
+        """Return the fit with these terms, and make its features only if they are wanted."""
+        made = features() if self.with_features else np.empty((len(self.y), 0))
+        return terms.on(model, made, **more)
 
 
 Adapter: TypeAlias = Callable[[Any, Any, np.ndarray], Fit]
@@ -49,11 +70,14 @@ class Family:
         Says of a fitted model whether the adapter's account of a training row is flattered by the
         model having seen it. ``"sometimes"`` asks for a measurement.
     built_in : bool
+    offset : str, optional
+        The argument of the learner's ``fit`` that the adapter expects as :attr:`Rows.offset`.
     """
 
     adapter: RowsAdapter
     memorizes: Callable[[Any], Memorizes]
     built_in: bool
+    offset: str | None = None
 
 
 _FAMILIES: dict[type | str, Family] = {}
@@ -109,16 +133,25 @@ def _check(fit: Any, name: str, n_rows: int, needs_deltas: bool) -> None:
 
 
 def built_in(
-    *classes: type | str, memorizes: Memorizes | Callable[[Any], Memorizes] = "never"
+    *classes: type | str,
+    memorizes: Memorizes | Callable[[Any], Memorizes] = "never",
+    offset: str | None = None,
 ) -> Callable[[RowsAdapter], RowsAdapter]:
     """Register one of Sever's own adapters, which are also told about the training rows."""
     rule = memorizes if callable(memorizes) else lambda model: memorizes
 
     def decorate(adapter: RowsAdapter) -> RowsAdapter:
-        _FAMILIES.update(dict.fromkeys(classes, Family(adapter, rule, built_in=True)))
+        _FAMILIES.update(
+            dict.fromkeys(classes, Family(adapter, rule, built_in=True, offset=offset))
+        )
         return adapter
 
     return decorate
+
+
+def is_offset(name: str) -> bool:
+    """Whether some learner takes its offsets under this argument, after any step's name."""
+    return any(family.offset == name.rpartition("__")[2] for family in _FAMILIES.values())
 
 
 def family_of(model: Any) -> Family:

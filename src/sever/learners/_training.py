@@ -13,14 +13,16 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 
 from sever._common.sklearn_private import routing_enabled, take_params, take_rows
 from sever._common.types import Floats, Ints, Mask
+from sever.learners._registry import is_offset
 from sever.learners._scaling import scalers_in
 from sever.problem import FitRefused
 
@@ -30,6 +32,7 @@ class Training:
     """An estimator and the arguments of its ``fit``.
 
     Inside a pipeline, ``scalers`` names the columns of ``X`` that earlier steps standardised.
+    ``seen`` tells :func:`unwrap` that the model was fitted on these very rows.
     """
 
     estimator: Any
@@ -37,6 +40,21 @@ class Training:
     y: Any
     params: dict[str, Any] = field(default_factory=dict)
     scalers: dict[int, Any] = field(default_factory=dict)
+    seen: bool = False
+
+    @property
+    def offset(self) -> Floats | None:
+        """What the learner is told to add to each row's outputs, a column for each."""
+        for name, value in self.params.items():
+            if value is not None and is_offset(name):
+                offset = np.asarray(value, dtype=np.float64)
+                if offset.shape[:1] != (len(self.y),):
+                    raise ValueError(
+                        f"{name} has shape {offset.shape}, so it cannot follow the {len(self.y)} "
+                        "rows. Give it a row for each, and with several classes a column for each."
+                    )
+                return offset.reshape(len(offset), -1)
+        return None
 
     def take(self, rows: Ints) -> "Training":
         """Return these rows only, copied."""
@@ -125,7 +143,6 @@ def _unwrap_target(fitted: TransformedTargetRegressor, training: Training) -> tu
 @unwrap.register(Pipeline)
 def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Training]:
     name, last = fitted.steps[-1]
-    X = fitted[:-1].transform(training.protected().X) if len(fitted) > 1 else training.X
     if routing_enabled():
         params = routed_params(fitted, training, name)
     else:
@@ -135,10 +152,40 @@ def _unwrap_pipeline(fitted: Pipeline, training: Training) -> tuple[Any, Trainin
             for key, value in training.params.items()
             if key.startswith(prefix)
         }
+    if len(fitted) == 1:
+        return _descend(last, training, params=params)
+    steps, X = fitted[:-1], training.protected().X
+    if training.seen and any(map(_hides_own_target, steps.get_params().values())):
+        # A second fit may draw other folds, so the learner is fitted again to match.
+        steps = clone(steps)
+        X = steps.fit_transform(X, training.y, **_params_of(steps, training.params))
+        last = Training(last, X, training.y, params).fit(np.ones(len(training.y), dtype=bool))
+    else:
+        X = steps.transform(X)
     # A transformer may return a sparse format whose rows cannot be taken.
     X = X.tocsr() if sp.issparse(X) else X
-    scalers = scalers_in(fitted[:-1]) if len(fitted) > 1 else training.scalers
-    return _descend(last, training, X=X, params=params, scalers=scalers)
+    return _descend(last, training, X=X, params=params, scalers=scalers_in(steps))
+
+
+def _hides_own_target(step: Any) -> bool:
+    """Whether only ``fit_transform`` may keep a row's target out of its features.
+
+    So it is with ``TargetEncoder``, whose ``transform`` lets a wrong target vouch for itself.
+    """
+    plain = TransformerMixin.fit_transform
+    has_own = (
+        isinstance(step, BaseEstimator) and getattr(type(step), "fit_transform", plain) != plain
+    )
+    return has_own and get_tags(step).target_tags.required
+
+
+def _params_of(steps: Pipeline, params: dict[str, Any]) -> dict[str, Any]:
+    """The fit parameters of a whole pipeline that are meant for these of its steps."""
+    if routing_enabled():
+        wanted = get_routing_for_object(steps).consumes("fit_transform", params)
+    else:
+        wanted = {key for key in params if key.partition("__")[0] in steps.named_steps}
+    return {key: value for key, value in params.items() if key in wanted}
 
 
 def weight_params(estimator: Any, weights: Floats | None) -> dict[str, Any]:

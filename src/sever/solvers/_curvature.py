@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from sever._common.types import Floats, Ints
+from sever._common.types import Floats, Ints, Mask
 from sever.gradients import Centered, Gradients
 
 # Up to this many columns the Hessian is formed; wider data gets its diagonal.
@@ -17,6 +17,8 @@ NARROW = 2048
 _FEW_ROWS = 0.3
 # A correction that cancels all but this share of a column's sum has lost too many digits.
 _CANCELLED = 1e-3
+# In a matrix with a unit diagonal, eigenvalues under this share of the largest are rounding error.
+_NULL = 1e-13
 
 
 class Curvature:
@@ -69,20 +71,31 @@ class Curvature:
                 self.scatter = np.maximum(squares - weights.sum() * self.center**2, 0)
             self.weights, self._peak = weights, _diagonal(self.scatter)
 
-    def inverse(self, penalty: float) -> Callable[[Floats], Floats]:
-        """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last."""
+    @property
+    def varies(self) -> Mask:
+        """Which columns have any spread. What rounding leaves of a constant one does not count."""
         assert self.weights is not None
-        center, total = self.center, self.weights.sum()
-        squares = _diagonal(self.scatter)
-        # What rounding leaves of a constant column is not spread. Its coefficient stays zero.
-        varies = squares > total * (100 * self.eps * center) ** 2
+        return _diagonal(self.scatter) > self.weights.sum() * (100 * self.eps * self.center) ** 2
+
+    def inverse(self, penalty: float, cutoff: float | None = None) -> Callable[[Floats], Floats]:
+        """Return a solver for right-hand sides of shape (d + 1, c), the intercept's row last.
+
+        It gives nothing to a column that does not vary. With a ``cutoff``, it gives the shortest
+        solution, as ``lstsq`` does, without the singular values under that share of the largest.
+        """
+        assert self.weights is not None
+        center, total, varies = self.center, self.weights.sum(), self.varies
         scales = np.zeros((len(center), 1))
-        scales[varies, 0] = (squares[varies] + penalty) ** -0.5
+        scales[varies, 0] = (_diagonal(self.scatter)[varies] + penalty) ** -0.5
         within: Callable[[Floats], Floats] = np.asarray
         if self.complete:
             unit = scales * self.scatter * scales.T
             np.fill_diagonal(unit, 1)
-            within = _solver(unit, definite=penalty > 0, eps=self.eps)
+            if cutoff is None:
+                within = _solver(unit, definite=penalty > 0, eps=self.eps)
+            else:
+                within = _shortest(unit, scales, cutoff, self.eps)
+                scales = varies[:, None].astype(np.float64)
 
         def solve(right: Floats) -> Floats:
             coef = scales * within(scales * (right[:-1] - np.outer(center, right[-1])))
@@ -173,4 +186,18 @@ def _solver(matrix: Floats, definite: bool, eps: float) -> Callable[[Floats], Fl
         # A penalty can be too small to tell collinear columns apart in floating point.
         with suppress(linalg.LinAlgError):
             return partial(linalg.cho_solve, linalg.cho_factor(matrix))
-    return linalg.pinvh(matrix, rtol=max(eps, 1e-13)).__matmul__
+    return linalg.pinvh(matrix, rtol=max(eps, _NULL)).__matmul__
+
+
+def _shortest(
+    unit: Floats, scales: Floats, cutoff: float, eps: float
+) -> Callable[[Floats], Floats]:
+    """The pseudo-inverse of the matrix in the columns' own units, in which length is measured."""
+    # Rounding error is told from spread before the units come in, as they may be far apart.
+    values, vectors = np.linalg.eigh(unit)
+    real = values > max(eps, _NULL) * values[-1]
+    sizes = np.divide(1, scales, out=np.zeros_like(scales), where=scales > 0)
+    axes, singular, _ = np.linalg.svd(sizes * vectors[:, real] * np.sqrt(values[real]), False)
+    kept = singular > cutoff * singular[0]
+    root = axes[:, kept] / singular[kept]
+    return lambda right: root @ (root.T @ right)

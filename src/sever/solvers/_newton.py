@@ -47,6 +47,8 @@ class Objective:
     curvature : callable, optional
         From the head to each row's second derivative, or its average over several outputs.
         None stands for the constant 1 of least squares.
+    cutoff : float, optional
+        For least squares without a penalty: see :meth:`Curvature.inverse`.
     """
 
     head: Callable[[Floats], LossTerms]
@@ -54,6 +56,7 @@ class Objective:
     penalty: float
     baseline: Floats
     curvature: Callable[[LossTerms], Floats] | None = None
+    cutoff: float | None = None
 
     def at(self, theta: Floats, outputs: Floats) -> "Point":
         """Evaluate at parameters whose outputs are known."""
@@ -108,12 +111,15 @@ class Newton:
         point = self._constant(objective)
         # An exact fit has an objective of zero, which no step is small against.
         floor = 1e-6 * point.value
-        if self._last is not None:
+        # One step solves least squares from anywhere, and from zero to the shortest solution.
+        if self._last is not None and not (objective.curvature is None and self.hessian.narrow):
             warm = objective.at(self._last.theta, self._last.outputs)
             point = warm if warm.value < point.value else point
 
         # Earlier objectives that were solved without the whole Hessian are no reason to form it.
         self._since_whole = 0
+        self._refresh(objective, point)
+        point = self._without_idle_columns(objective, point)
         pairs: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
         solve, previous = None, None
         for step in range(1, max_iter + 1):
@@ -121,8 +127,8 @@ class Newton:
             if previous is not None:
                 pairs.append((point.theta - previous[0], gradient - previous[1]))
             previous = point.theta, gradient
-            if self._refresh(objective, point) or solve is None:
-                solve = self.hessian.inverse(objective.penalty)
+            if solve is None or self._refresh(objective, point):
+                solve = self.hessian.inverse(objective.penalty, objective.cutoff)
             direction = -_two_loops(gradient, pairs, solve)
             enough = share * (point.value + floor)
             if (
@@ -130,13 +136,13 @@ class Newton:
                 and -np.vdot(gradient, direction) <= enough
                 and self._fade(objective, point)
             ):
-                solve = self.hessian.inverse(objective.penalty)
+                solve = self.hessian.inverse(objective.penalty, objective.cutoff)
                 direction = -_two_loops(gradient, pairs, solve)
 
             self._since_whole += 1
             self._since_any += 1
             slope = float(np.vdot(gradient, direction))
-            move = self.features.matmat(direction[:-1]) + direction[-1]
+            move = self._outputs(direction)
             self._last = _line_search(objective, point, direction, move, slope)
             exact = objective.curvature is None and self.hessian.complete
             if exact or self._last is point or -slope <= enough:
@@ -149,6 +155,17 @@ class Newton:
         theta = np.zeros((d + 1, len(objective.baseline)))
         theta[-1] = objective.baseline * self.intercept
         return objective.at(theta, np.tile(theta[-1], (n, 1)))
+
+    def _without_idle_columns(self, objective: Objective, point: Point) -> Point:
+        """Forget the coefficients of columns that only left-out rows use. No step moves them."""
+        idle = point.theta[:-1] * ~self.hessian.varies[:, None]
+        if not idle.any():
+            return point
+        step = np.vstack([-idle, self.hessian.center @ idle])
+        return objective.at(point.theta + step, point.outputs + self._outputs(step))
+
+    def _outputs(self, theta: Floats) -> Floats:
+        return self.features.matmat(theta[:-1]) + theta[-1]
 
     def _gradient(self, objective: Objective, point: Point) -> Floats:
         by_coef = self.features.rmatmat(point.pulls) + objective.penalty * point.theta[:-1]

@@ -137,6 +137,7 @@ def _least_squares(model: Any, y: np.ndarray, weights: Floats) -> Objective:
         weights,
         float(getattr(model, "alpha", 0)),
         weights @ y / weights.sum(),
+        cutoff=model.tol if isinstance(model, LinearRegression) else None,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, rel_entr
 
 from sever._common.types import Floats, Ints
 from sever.problem import Fit
@@ -49,6 +49,13 @@ def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> LossTerm
     values, slopes = losses.deviance(means, y, power)
     deltas = slopes * means if log_link else slopes
     return LossTerms(deltas, values.sum(axis=1), residuals=(means - y) / means ** (power / 2))
+
+
+def shares(means: Floats, y: Any) -> LossTerms:
+    """Predicted shares of a whole, under the cross-entropy and the logit link."""
+    means, y = np.clip(means, 1e-15, 1 - 1e-15), columns(y)
+    values = rel_entr(y, means) + rel_entr(1 - y, 1 - means)
+    return LossTerms(means - y, values.sum(axis=1), residuals=means - y)
 
 
 def exp(outputs: Floats) -> Floats:

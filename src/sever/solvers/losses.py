@@ -31,7 +31,30 @@ def huber(f: Floats, y: Floats, width: float) -> Terms:
     return slopes * (f - y - slopes / 2), slopes
 
 
-def pinball(f: Floats, y: Floats, quantile: float) -> Terms:
+def pseudo_huber(f: Floats, y: Floats, width: float) -> Terms:
+    """``width**2 * (sqrt(1 + ((f - y) / width)**2) - 1)``"""
+    root = np.hypot(1, (f - y) / width)
+    return width**2 * (root - 1), (f - y) / root
+
+
+def fair(f: Floats, y: Floats, width: float) -> Terms:
+    """``width**2 * (z - log(1 + z))``, where ``z = abs(f - y) / width``"""
+    z = np.abs(f - y) / width
+    return width**2 * (z - np.log1p(z)), (f - y) / (1 + z)
+
+
+def absolute(f: Floats, y: Floats) -> Terms:
+    """``abs(f - y)``"""
+    return np.abs(f - y), np.sign(f - y)
+
+
+def relative(f: Floats, y: Floats) -> Terms:
+    """``abs(f - y) / max(1, abs(y))``"""
+    sizes = np.maximum(np.abs(y), 1)
+    return np.abs(f - y) / sizes, np.sign(f - y) / sizes
+
+
+def pinball(f: Floats, y: Floats, quantile: float | Floats) -> Terms:
     """``quantile * (y - f)`` below the target, and ``(1 - quantile) * (f - y)`` above"""
     slopes = (1 - quantile) * (f > y) - quantile * (f < y)
     return slopes * (f - y), slopes

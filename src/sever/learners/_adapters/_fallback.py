@@ -28,7 +28,7 @@ def fallback(model: Any, rows: Rows) -> Fit:
         head = heads.softmax(logits, class_codes(model, rows.y), weights)
     else:
         head = heads.regression(_finite_predictions(model, rows.X), rows.y)
-    return head.on(model, encode(rows.X), kind="fallback")
+    return rows.fit(model, head, lambda: rows.once(encode), kind="fallback")
 
 
 def _finite_predictions(model: Any, X: Any) -> Floats:

@@ -34,7 +34,7 @@ def _memorizes(model: Any) -> Memorizes:
     memorizes=_memorizes,
 )
 def _forest(model: Any, rows: Rows) -> Fit:
-    X = tree_input(rows.X)
+    X = rows.once(tree_input)
     bags = _bags(model, X, rows.train_rows)
     outputs = _outputs(model, X, bags)
     if is_classifier(model):
@@ -45,9 +45,12 @@ def _forest(model: Any, rows: Rows) -> Fit:
         head = heads.tweedie(outputs, rows.y, power=1)
     else:
         head = heads.regression(outputs, rows.y)
-    trees = [tree.tree_ for tree in model.estimators_[:MAX_TREES]]
-    cells = np.column_stack([_cells(tree)[tree.apply(X)] for tree in trees])
-    return leaf_fit(model, head, cells, "leaves" if bags is None else "leaves, out-of-bag")
+
+    def cells() -> Ints:
+        trees = [tree.tree_ for tree in model.estimators_[:MAX_TREES]]
+        return np.column_stack([_cells(tree)[tree.apply(X)] for tree in trees])
+
+    return leaf_fit(model, rows, head, cells, "leaves" if bags is None else "leaves, out-of-bag")
 
 
 def _bags(model: Any, X: Any, train_rows: Ints | None) -> list[Ints] | None:

@@ -59,9 +59,9 @@ def _named_kernel(model: Any, gamma: float | None) -> Kernel:
     return partial(pairwise_kernels, metric=model.kernel, filter_params=True, **settings)
 
 
-def _fit(model: Any, X: Any, head: LossTerms, kernel: Kernel, **more: Any) -> Fit:
+def _fit(model: Any, rows: Rows, head: LossTerms, kernel: Kernel, **more: Any) -> Fit:
     kind = "exact" if model.kernel == "linear" else "kernel"
-    return head.on(model, _features(model, X, kernel), kind=kind, **more)
+    return rows.fit(model, head, partial(_features, model, rows.X, kernel), kind=kind, **more)
 
 
 @built_in("sklearn.KernelRidge", memorizes="sometimes")
@@ -76,7 +76,7 @@ def _kernel_ridge(model: Any, rows: Rows) -> Fit:
     if callable(model.kernel):
         kernel = partial(pairwise_kernels, metric=model.kernel, **model.kernel_params or {})
     head = heads.regression(outputs, rows.y)
-    return _fit(model, X, head, kernel, intercept=False, penalty=float(np.mean(model.alpha)))
+    return _fit(model, rows, head, kernel, intercept=False, penalty=float(np.mean(model.alpha)))
 
 
 @built_in(SVR, NuSVR, memorizes="sometimes")
@@ -92,7 +92,7 @@ def _svr(model: Any, rows: Rows) -> Fit:
     head = heads.regression(outputs, y, partial(losses.insensitive, width=width))
     if rows.train_rows is not None:
         head = _with_duals(head, model, rows, _dense(model.dual_coef_).T)
-    return _fit(model, rows.X, head, _named_kernel(model, svm_gamma(model)), penalty=1 / model.C)
+    return _fit(model, rows, head, _named_kernel(model, svm_gamma(model)), penalty=1 / model.C)
 
 
 @built_in(SVC, NuSVC, memorizes="sometimes")
@@ -115,7 +115,7 @@ def _svc(model: Any, rows: Rows) -> Fit:
     if isinstance(model, SVC) and rows.train_rows is not None:
         head = _with_duals(head, model, rows, _pair_duals(model, sides, codes[rows.train_rows]))
     penalty = 1 / model.C if isinstance(model, SVC) else 1 / abs(model.dual_coef_).max()
-    return _fit(model, rows.X, head, _named_kernel(model, svm_gamma(model)), penalty=penalty)
+    return _fit(model, rows, head, _named_kernel(model, svm_gamma(model)), penalty=penalty)
 
 
 def _sides(n_classes: int) -> Floats:

@@ -35,7 +35,7 @@ def outputs(model: Any, features: Gradients) -> Floats:
 
 
 def _features(rows: Rows) -> Gradients:
-    return rows.X if isinstance(rows.X, Gradients) else Matrix(rows.X)
+    return rows.X if isinstance(rows.X, Gradients) else rows.once(Matrix)
 
 
 def _fit(model: Any, features: Gradients, head: LossTerms, penalty: float) -> Fit:

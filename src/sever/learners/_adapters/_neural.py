@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[str, tuple[Any, Any]] = {
 def _perceptron(model: Any, rows: Rows) -> Fit:
     """The gradients are by each layer's weights and then its biases, first layer first."""
     activate, derivative = _ACTIVATIONS[model.activation]
-    inputs, hidden = [Matrix(rows.X)], []
+    inputs, hidden = [rows.once(Matrix)], []
     for weights, biases in zip(model.coefs_[:-1], model.intercepts_, strict=False):
         hidden.append(activate(inputs[-1].matmat(weights) + biases))
         inputs.append(Matrix(hidden[-1]))
