@@ -3,7 +3,7 @@
 import resource
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -93,6 +93,15 @@ def sparse(n: int, d: int = 100_000, width: int = 50) -> Task:
     return Task(LogisticRegression(max_iter=1000), train, y[:n], mask, X[n:], y[n:])
 
 
+def boosted(n: int) -> Task:
+    """The two-class task on 20 columns, for LightGBM."""
+    from lightgbm import LGBMClassifier
+
+    # Zero threads means OpenMP's own number, which the benchmark limits.
+    learner = LGBMClassifier(n_estimators=60, num_leaves=15, n_jobs=0, random_state=0, verbose=-1)
+    return replace(logistic(n, d=20), learner=learner)
+
+
 def generators(seed: int) -> tuple[np.random.Generator, np.random.Generator]:
     """One for the model and the attack, which all seeds share, and one for the rows."""
     return np.random.default_rng(0), np.random.default_rng(seed + 1)
@@ -123,4 +132,5 @@ WORKLOADS: dict[str, tuple[Callable[..., Task], int]] = {
     "logistic": (logistic, 200_000),
     "multiclass": (partial(logistic, d=784, n_classes=10), 60_000),
     "sparse": (sparse, 1_000_000),
+    "boosted": (boosted, 100_000),
 }

@@ -4,7 +4,7 @@
 
 Each method runs in a process of its own, so that its peak memory is its own. On one thread the
 clock is CPU time, which other work on the machine disturbs least; on more it is the time on the
-wall. cleanlab comes with the `benchmark` extra.
+wall. cleanlab comes with the `benchmark` extra, and LightGBM with `boosting`.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from sever import SeverClassifier, SeverRegressor
 from sever.gradients import Centered
-from sever.learners import describe
+from sever.learners import Training, describe, problem_of
 
 # A fit is repeated, and its best time taken, until it has had this many runs or seconds.
 RUNS, PATIENCE = 3, 8
@@ -112,6 +112,17 @@ def bandwidth(n: int, threads: int) -> tuple[float, float]:
     return task.size_of_X / read, task.size_of_X / step
 
 
+def refits(workload: str, n: int, threads: int) -> list[float]:
+    """Seconds for a strategy's fits: on all rows, without the planted, and without 2% more."""
+    task = WORKLOADS[workload][0](n)
+    everything, most = np.ones(n, dtype=bool), np.arange(n) % 50 > 0
+    start = partial(problem_of, Training(task.learner, task.X, task.y), None, ~everything)
+    first, problem = best_time(start, threads, runs=1)
+    masks = everything, ~task.planted, ~task.planted & most
+    seconds = [best_time(partial(problem.trial, mask), threads, runs=1)[0] for mask in masks]
+    return [first + seconds[0], *seconds[1:]]
+
+
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         return pool.submit(function, *arguments).result()
@@ -120,6 +131,11 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
 def report(workload: str, n: int, methods: list[str], threads: int) -> None:
     unsuited = {"cleanlab"} if workload == "ridge" else {"huber", "ransac"}
     print(f"\n{workload}, {n:,} rows")
+    if workload == "boosted":
+        unsuited.add("textbook")
+        if not find_spec("lightgbm"):
+            print("  LightGBM is not installed")
+            return
     print("  method      seconds  plain fits  peak GB  extra X  test error  removed")
     found: dict[str, Figures] = {}
     for method in dict.fromkeys(["plain", *methods]):
@@ -142,6 +158,8 @@ def report(workload: str, n: int, methods: list[str], threads: int) -> None:
         if method in ("plain", "paper", "default")
     ]
     print(f"  time over that for a tenth of the rows: {', '.join(growth)}", flush=True)
+    first, second, third = np.divide(apart(refits, workload, n, threads), found["plain"].seconds)
+    print(f"  trial fits: all rows {first:.2f}, less the planted {second:.2f}, less 2% {third:.2f}")
     if workload == "ridge":
         read, step = apart(bandwidth, n, threads)
         print(f"  a scoring pass: {step / 1e9:.1f} GB/s, {step / read:.0%} of a plain read's")

@@ -8,11 +8,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sever import SeverRegressor
+from sever import SeverClassifier, SeverRegressor
 from sever.gradients import _matrix
 from sever.learners import _fast
 
@@ -45,6 +45,16 @@ def test_a_read_only_memory_map_of_float32(regression, settings, tmp_path, as_if
     model = regression.model(**settings).fit(mapped, regression.y)
     assert not model.inlier_mask_[regression.planted].any()
     assert model.estimator_.coef_.dtype == np.float32
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_number_that_is_not_finite_is_refused(storage, value, as_if_large):
+    X = np.random.default_rng(0).standard_normal((60, 3))
+    X[7, 1] = value
+    as_if_large()
+    with pytest.raises(ValueError, match=r"contains (NaN|infinity)"):
+        SeverClassifier(LogisticRegression()).fit(storage(X), X[:, 0] > 0)
 
 
 def peak_of(model, X, y):

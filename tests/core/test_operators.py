@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
-from sever.gradients import Centered, Matrix, Outer, Stack, _matrix, top_directions
+from sever.gradients import Centered, Matrix, Outer, Stack, _matrix, occupied, top_directions
 
 RNG = np.random.default_rng(0)
 A = RNG.standard_normal((50, 6)) * (RNG.random((50, 6)) < 0.6)
@@ -15,6 +15,7 @@ DELTAS, CENTER = RNG.standard_normal((50, 3)), RNG.standard_normal(9)
 STORAGE = {
     "dense": np.asarray,
     "column-major": np.asfortranarray,
+    "strided": lambda a: np.repeat(a, 2, axis=1)[:, ::2],
     "csr": sp.csr_matrix,
     "coo": sp.coo_array,
 }
@@ -79,6 +80,12 @@ def test_other_types_of_number(dtype, size):
     values = (60 * np.abs(A)).astype(dtype)
     dense = values.astype(float)
     assert_stands_for(Matrix(values), dense, atol=1e-6 * np.sum(dense**2))
+
+
+def test_empty_columns_are_cut_out_once():
+    wide = Matrix(sp.hstack([sp.csr_array((50, 20)), sp.csr_array(A)]))
+    assert_stands_for(occupied(wide), A)
+    assert occupied(wide) is occupied(wide)
 
 
 def test_a_repeated_sparse_entry_is_summed_in_a_copy():

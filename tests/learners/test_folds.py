@@ -163,9 +163,10 @@ def mixed_frame(n=40):
         mixed_frame()["note"].tolist(),
         [{"a": number, f"b{number % 2}": "x"} for number in range(40)],
         np.arange(160.0).reshape(40, 2, 2),
+        pd.DataFrame({"vector": [None, *np.arange(78.0).reshape(39, 2) ** 2]}),
         sp.csr_array(np.column_stack([np.arange(40), np.full(40, np.nan)])),
     ],
-    ids=["frame", "objects", "gaps", "series", "texts", "dicts", "images", "sparse"],
+    ids=["frame", "objects", "gaps", "series", "texts", "dicts", "images", "vectors", "sparse"],
 )
 def test_any_rows_become_distinct_finite_features_whatever_their_order(X):
     features, backwards = encode(X), encode(X[::-1])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import (
     Lasso,
@@ -18,7 +19,7 @@ from sklearn.linear_model import (
 
 from sever.gradients import Matrix
 from sever.learners import describe
-from sever.solvers import SumsLearner, _curvature, obstacle
+from sever.solvers import SumsLearner, _curvature, losses, obstacle
 
 N = 240
 EVERYTHING = np.ones(N, dtype=bool)
@@ -108,6 +109,22 @@ def test_a_warm_start_saves_steps():
     sums = SumsLearner(LogisticRegression(), Matrix(X), y)
     cold = sums.fit(EVERYTHING).model.n_iter_
     assert sums.fit(np.arange(N) >= 3).model.n_iter_ < cold < 20
+
+
+def test_a_fit_starts_from_the_nearest_recent_one():
+    X, y = make("three")
+    sums = SumsLearner(LogisticRegression(), Matrix(X), y)
+    sums.fit(EVERYTHING)
+    for n_out in (30, 60, 90):
+        sums.fit(np.arange(N) >= n_out)
+        assert sums.fit(EVERYTHING, rough=True).model.n_iter_ == 1
+
+
+def test_the_log_loss_of_any_margin():
+    margins = np.array([-1e300, -800, -41, -39, -1, 0, 1, 39, 800, 1e300])
+    values, slopes = losses.logistic(margins, np.ones(10))
+    assert_allclose(values, np.logaddexp(0, -margins), atol=1e-15)
+    assert_allclose(slopes, -expit(-margins))
 
 
 @pytest.mark.parametrize(("learner", "target"), [CASES[0], CASES[5], CASES[7]], ids=str)

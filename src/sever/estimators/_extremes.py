@@ -23,6 +23,7 @@ _MIN_ORDINARY = 8
 # Smaller deviations are rounding error around a constant.
 _ROUNDING = 1e-12
 SCREEN_SAMPLE = 2000
+_CACHE_ENTRIES = 2**18
 
 
 @singledispatch
@@ -52,6 +53,7 @@ def extreme_targets(y: Floats, n_features: int) -> Mask | None:
 
 def without_marks(X: Any, marks: set[float]) -> Iterator[Any]:
     """Yield the numeric parts of a table, with NaN for the numbers that mark a gap."""
+    block: Any
     for block in [sp.csr_array(X)] if sp.issparse(X) else _numeric_blocks(X):
         values = block.data if sp.issparse(block) else block
         # One comparison at a time, so that a mark is rounded as the column's numbers were.
@@ -88,8 +90,17 @@ def may_be_absurd(block: np.ndarray) -> Mask:
         middle = sample[3 * len(sample) // 4] - sample[len(sample) // 4]
         finest = np.min(steps, axis=0, initial=np.inf, where=steps > _ROUNDING)
         spread = np.where(middle > _ROUNDING, middle, finest)
-        extent = np.fmax.reduce(block, axis=0).astype(np.float64) - np.fmin.reduce(block, axis=0)
-        return extent > _GAP / 10 * spread
+        return _extent(block) > _GAP / 10 * spread
+
+
+def _extent(block: np.ndarray) -> Floats:
+    """Each column's range. Both of its ends are found while a run of rows is in the cache."""
+    step = max(_CACHE_ENTRIES // block.shape[1], 1) if block.flags.c_contiguous else len(block)
+    low, high = block[0], block[0]
+    for start in range(0, len(block), step):
+        rows = block[start : start + step]
+        low, high = np.fmin(low, np.fmin.reduce(rows)), np.fmax(high, np.fmax.reduce(rows))
+    return high.astype(np.float64) - low
 
 
 def _absurd(values: Floats, center: float | None = None, gap: float = _GAP) -> Mask:

@@ -12,8 +12,9 @@ from sever.gradients._base import Gradients
 
 # Work that needs a temporary does it a block at a time, so that no copy of the array is made.
 _BLOCK_ENTRIES = 2**20
-# A dense block of this size is still in the core's cache when it is used for the second time.
-_CACHE_ENTRIES = 2**17
+# A dense block of this size is still in the cache when it is used for the second time, and is large
+# enough for BLAS to share among its threads.
+_CACHE_ENTRIES = 2**19
 # A subset of up to this many entries is copied, because gathering it at every product is slower.
 _COPY_ENTRIES = 2**23
 # From this share of the rows up, multiplying all of them is quicker than gathering a subset.
@@ -78,18 +79,19 @@ class Matrix(Gradients):
         if column_weights is None:
             column_weights = np.ones(self.shape[1])
         out = np.empty(self.shape[0])
-        for where, block in self._blocks():
-            out[where] = _squared(block) @ column_weights
+        for where, squares in self._squares():
+            out[where] = squares @ column_weights
         return out
 
     def column_squares(self, weights: Floats) -> Floats:
         out = np.zeros(self.shape[1])
-        for where, block in self._blocks():
-            out += weights[where] @ _squared(block)
+        for where, squares in self._squares():
+            out += weights[where] @ squares
         return out
 
     def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
         out = np.zeros((self.shape[1], self.shape[1]))
+        buffer, origin = None, np.zeros(self.shape[1]) if center is None else center
         for where, block in self._blocks(cached=False):
             root = np.sqrt(weights[where, None])
             if sp.issparse(block):
@@ -97,8 +99,10 @@ class Matrix(Gradients):
                 out += (scaled.T @ scaled).toarray()
             else:
                 # Centring first keeps the digits of a column whose mean dwarfs its spread.
-                scaled = block - (np.zeros(self.shape[1]) if center is None else center)
-                scaled *= root
+                buffer = np.empty_like(block, np.float64) if buffer is None else buffer
+                scaled = np.subtract(block, origin, out=buffer[: len(block)])
+                if (root != 1).any():
+                    scaled *= root
                 out += scaled.T @ scaled
         if center is not None and sp.issparse(self._X):
             return self._recenter(out, weights, center)
@@ -139,15 +143,38 @@ class Matrix(Gradients):
         return spread
 
     def _blocks(self, whole: bool = False, cached: bool = True) -> Iterator[tuple[slice, Any]]:
-        """Yield positions and their rows; all at once if ``whole`` and that needs no copy."""
+        """Yield positions and their rows; all at once if ``whole`` and that needs no copy.
+
+        A block may be overwritten by the next.
+        """
         n, entries = self.shape[0], _CACHE_ENTRIES if cached and self._by_rows else _BLOCK_ENTRIES
         step = max(int(entries / self._width), 1)
         if self._rows is None and (whole or n <= step):
             yield slice(None), self._X
             return
+        # Gathering into one buffer is a third quicker, but `take` would copy a strided array whole.
+        in_place = self._rows is not None and self._by_rows and self._X.flags.c_contiguous
+        buffer = np.empty((step * in_place, self.shape[1]), self._X.dtype)
         for start in range(0, n, step):
             where = slice(start, start + step)
-            yield where, self._X[where if self._rows is None else self._rows[where]]
+            if self._rows is None:
+                yield where, self._X[where]
+            elif in_place:
+                rows = self._rows[where]
+                yield where, np.take(self._X, rows, axis=0, out=buffer[: len(rows)], mode="clip")
+            else:
+                yield where, self._X[self._rows[where]]
+
+    def _squares(self) -> Iterator[tuple[slice, Any]]:
+        """As :meth:`_blocks`, with every entry squared."""
+        buffer = None
+        for where, block in self._blocks():
+            if sp.issparse(block):
+                squares = np.square(block.data, dtype=np.float64)
+                yield where, sp.csr_array((squares, block.indices, block.indptr), shape=block.shape)
+            else:
+                buffer = np.empty_like(block, np.float64) if buffer is None else buffer
+                yield where, np.square(block, out=buffer[: len(block)], dtype=np.float64)
 
     def _cast(self, V: Floats) -> Floats:
         # A float64 factor would make NumPy convert all of a float32 array.
@@ -163,10 +190,3 @@ def occupied(matrix: Matrix) -> Matrix:
         used = np.flatnonzero(np.bincount(X.indices))
         matrix._occupied = 0 < len(used) < X.shape[1] / 2 and Matrix(X[:, used])
     return matrix._occupied if isinstance(matrix._occupied, Matrix) else matrix
-
-
-def _squared(block: Any) -> Any:
-    if sp.issparse(block):
-        squares = np.square(block.data, dtype=np.float64)
-        return sp.csr_array((squares, block.indices, block.indptr), shape=block.shape)
-    return np.square(block, dtype=np.float64)

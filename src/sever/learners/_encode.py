@@ -8,8 +8,6 @@ import scipy.sparse as sp
 from sever._common.types import Floats
 from sever.gradients import Centered, Matrix
 
-# A column with more distinct values than this is read as text.
-_MAX_CATEGORIES = 256
 _HASHED_WORDS = 2**13
 
 
@@ -17,7 +15,8 @@ def encode(X: Any) -> Matrix:
     """Return finite numbers as they are, and anything else in a form that suits a linear model.
 
     Then numbers are standardised, gaps are filled and marked, categories are one-hot encoded, and
-    text is a bag of hashed words. The result does not depend on the order of the rows.
+    text is a bag of hashed words. :func:`sever.columns.column_kind` says which a column is. The
+    result does not depend on the order of the rows.
     """
     if sp.issparse(X):
         X = sp.csr_array(X)
@@ -44,19 +43,28 @@ def encode(X: Any) -> Matrix:
     )
 
 
-def _column(column: Any) -> Any:
+def _column(cells: Any) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    if column.dtype.kind in "mM":
-        column = (column - column.min()).dt.total_seconds()
-    if column.dtype.kind in "fiub":
-        return _numbers(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    cells = column.astype(object).where(column.notna(), "").map(str)
-    codes, categories = cells.factorize(sort=True)
-    if len(categories) <= min(_MAX_CATEGORIES, len(cells) // 2):
-        return sp.eye_array(len(categories), format="csr")[codes]
+    import sever.columns as columns
+
+    kind = columns.column_kind(cells)
+    if kind in ("number", "date"):
+        return _numbers(columns.as_numbers(cells) if kind == "number" else columns.as_days(cells))
+    if kind == "embedding" and (width := columns.vector_width(cells)):
+        vectors = columns.as_vectors(cells, width)
+        place = columns.embedding_column("", vectors)
+        gaps = np.isnan(vectors).any(axis=1)
+        vectors = np.nan_to_num((vectors - place.center) / place.scale)
+        return np.column_stack([vectors, gaps]) if gaps.any() else vectors
+    text = columns.as_text(cells).to_pandas()
+    if kind == "category":
+        codes, categories = text.factorize(sort=True)
+        if len(categories) <= columns.MAX_CATEGORIES:
+            return sp.eye_array(len(categories), format="csr")[codes]
+    # Pooling rare categories would make unlike rows equal, and their folds depend on their order.
     words = HashingVectorizer(n_features=_HASHED_WORDS, token_pattern=r"\w+", binary=True)
-    return words.transform(cells)
+    return words.transform(text)
 
 
 def _numbers(values: Floats) -> Floats:

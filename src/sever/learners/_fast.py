@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.utils.validation import check_array, validate_data
@@ -52,9 +53,18 @@ def _suits(training: Training) -> bool:
 
 def _sums_of(training: Training) -> SumsLearner:
     learner = training.estimator
-    X = check_array(
-        training.X, "csr", dtype=[np.float64, np.float32], estimator=learner, input_name="X"
+    check = partial(
+        check_array,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        estimator=learner,
+        input_name="X",
     )
+    X = check(training.X, ensure_all_finite=False)
+    # BLAS finds the rows' sums in under half the time of scikit-learn's own search.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not np.isfinite(X @ np.ones(X.shape[1], X.dtype)).all():
+            check(X)
     routed = check_weights(training.params.get("sample_weight"), len(training.y))
     return SumsLearner(learner, Matrix(X), training.y, routed, X.dtype)
 
@@ -99,7 +109,8 @@ class SumsProblem(Problem):
             return model
         if is_classifier(learner) and solver in _SUMMING_SOLVERS:
             weights = self._sums.weights * mask
-            model = clone(learner).fit(training.X, training.y, sample_weight=weights)
+            with config_context(assume_finite=True):
+                model = clone(learner).fit(training.X, training.y, sample_weight=weights)
             fit = describe(model, self._sums.features, training.y, sample_weight=weights)
             self._latest = mask.copy(), fit
             return model

@@ -47,6 +47,7 @@ class Folds:
         self._offset = training.offset
         # Each fold's last training rows and description. A fold that loses none is not refitted.
         self._latest: dict[int, tuple[Mask, Fit]] = {}
+        self._memos: list[dict[Any, Any]] = [{} for _ in range(N_FOLDS)]
 
     def describe(self, mask: Mask, first: Fit) -> Fit:
         """Describe every row by a model of the rows in ``mask`` that are outside its fold."""
@@ -73,11 +74,11 @@ class Folds:
         # A model that lacked a class would have no output for it, so a class's last rows stay in.
         train |= mask & ~np.isin(self._codes, self._codes[train])
         if number not in self._latest or not np.array_equal(self._latest[number][0], train):
-            self._latest[number] = train, self._fit(train, np.flatnonzero(self.numbers == number))
+            self._latest[number] = train, self._fit(train, number)
         return self._latest[number][1]
 
-    def _fit(self, train: Mask, held: Ints) -> Fit:
-        model = self._training.fit(train)
+    def _fit(self, train: Mask, number: int) -> Fit:
+        model, held = self._training.fit(train), np.flatnonzero(self.numbers == number)
         rows = Rows(
             take_rows(self._training.X, held),
             self._y[held],
@@ -85,6 +86,7 @@ class Folds:
             self._weights[train],
             offset=None if self._offset is None else self._offset[held],
             with_features=False,
+            memo=self._memos[number],
         )
         fit, nothing = family_of(model).adapter(model, rows), Matrix(np.empty((len(held), 0)))
         return replace(fit, model=None, gradients=nothing, features=None)

@@ -30,7 +30,7 @@ class Rows:
     with_features : bool
         False if only the losses are wanted, and what else depends on the outputs alone.
     memo : dict
-        What :meth:`once` has made. Descriptions of the same ``X`` share it.
+        What :meth:`once` has made. Descriptions of the same ``X`` by the same learner share it.
     """
 
     X: Any

@@ -7,7 +7,7 @@ Likewise the rounds keep the settings that a search first chose, and a target's 
 """
 
 from dataclasses import dataclass, field, replace
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from inspect import Parameter, signature
 from typing import Any
 
@@ -59,7 +59,7 @@ class Training:
     def take(self, rows: Ints) -> "Training":
         """Return these rows only, copied."""
         params = take_params(self.X, self.params, rows)
-        estimator = _with_splits_of(self.estimator, rows)
+        estimator = _with_splits_of(self.estimator, self._settings, rows)
         return Training(estimator, take_rows(self.X, rows), take_rows(self.y, rows), params)
 
     def fit(self, mask: Mask) -> Any:
@@ -81,15 +81,19 @@ class Training:
         """Return a copy if the estimator was told that it may overwrite its input."""
         overwrites = any(
             name.rpartition("__")[2] in ("copy", "copy_X") and value is False
-            for name, value in self.estimator.get_params().items()
+            for name, value in self._settings.items()
         )
         return self.take(np.arange(len(self.y))) if overwrites else self
 
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return self.estimator.get_params()
 
-def _with_splits_of(estimator: Any, rows: Ints) -> Any:
+
+def _with_splits_of(estimator: Any, settings: dict[str, Any], rows: Ints) -> Any:
     """Renumber any cross-validation splits that name rows by position."""
     splits: dict[str, Any] = {}
-    for name, cv in estimator.get_params().items():
+    for name, cv in settings.items():
         if name.rpartition("__")[2] != "cv":
             continue
         if isinstance(cv, PredefinedSplit):

@@ -12,12 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sever._common.types import Floats
+from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
 from sever.solvers._curvature import Curvature
 from sever.solvers.heads import LossTerms
 
 _MEMORY = 20
+# A strategy tries several removals from the same rows, so the last fit is often not the nearest.
+_STARTS = 3
 # The Hessian is formed again once this share of the curvature has moved to other rows.
 _DRIFT = 0.3
 # A row has lost its curvature when it has under this share of what the Hessian holds.
@@ -77,7 +79,7 @@ class Point:
 
 
 class Newton:
-    """Solves one objective after another on the same rows, each from the last one's solution.
+    """Solves one objective after another on the same rows, each from the nearest recent solution.
 
     Parameters
     ----------
@@ -95,7 +97,8 @@ class Newton:
         self.features = features
         self.intercept = intercept
         self.hessian = Curvature(features, intercept, eps)
-        self._last: Point | None = None
+        # The rows, parameters and outputs of the last solution and of those nearest to it.
+        self._starts: list[tuple[Mask, Floats, Floats]] = []
         # The steps taken since the whole Hessian, and since any part of it, was formed.
         self._since_whole = self._since_any = 0
 
@@ -107,15 +110,30 @@ class Newton:
         They have converged when a step promises less than ``tol**2`` of the objective, or somewhat
         more if a ``rough`` solution will do.
         """
-        share = (_ROUGH * tol if rough else tol) ** 2
         point = self._constant(objective)
         # An exact fit has an objective of zero, which no step is small against.
-        floor = 1e-6 * point.value
-        # One step solves least squares from anywhere, and from zero to the shortest solution.
-        if self._last is not None and not (objective.curvature is None and self.hessian.narrow):
-            warm = objective.at(self._last.theta, self._last.outputs)
+        floor, rows = 1e-6 * point.value, objective.weights > 0
+        if self._starts:
+            self._starts.sort(key=lambda start: -np.count_nonzero(start[0] != rows))
+            warm = objective.at(*self._starts[-1][1:])
             point = warm if warm.value < point.value else point
+        point, n_steps, converged = self._descend(
+            objective, point, (_ROUGH * tol if rough else tol) ** 2, floor, max_iter, rough
+        )
+        # One step solves least squares from anywhere, and from zero to the shortest solution.
+        if objective.curvature is not None or not self.hessian.narrow:
+            self._starts = [*self._starts, (rows, point.theta, point.outputs)][-_STARTS:]
+        return point, n_steps, converged
 
+    def _descend(
+        self,
+        objective: Objective,
+        point: Point,
+        share: float,
+        floor: float,
+        max_iter: int,
+        rough: bool,
+    ) -> tuple[Point, int, bool]:
         # Earlier objectives that were solved without the whole Hessian are no reason to form it.
         self._since_whole = 0
         self._refresh(objective, point)
@@ -143,11 +161,10 @@ class Newton:
             self._since_any += 1
             slope = float(np.vdot(gradient, direction))
             move = self._outputs(direction)
-            self._last = _line_search(objective, point, direction, move, slope)
+            start, point = point, _line_search(objective, point, direction, move, slope)
             exact = objective.curvature is None and self.hessian.complete
-            if exact or self._last is point or -slope <= enough:
-                return self._last, step, True
-            point = self._last
+            if exact or point is start or -slope <= enough:
+                return point, step, True
         return point, max_iter, False
 
     def _constant(self, objective: Objective) -> Point:

@@ -8,6 +8,7 @@ class, at the minimum of the learner's own objective.
 import warnings
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def obstacle(learner: Any) -> str | None:
 class SumsLearner:
     """A linear learner and its rows, to be fitted on one subset of them after another.
 
-    Each fit starts from the last one. The learner's ``tol`` and ``max_iter`` hold, and its
+    Each fit starts from a recent one. The learner's ``tol`` and ``max_iter`` hold, and its
     ``solver`` plays no part.
 
     Parameters
@@ -107,7 +108,10 @@ class SumsLearner:
             model.intercept_ = theta[-1].reshape(np.shape(model.intercept_))[()]
         if getattr(model, "n_iter_", None) is not None:
             model.n_iter_ = np.full_like(model.n_iter_, n_iter)[()]
-        return point.head.on(
+        terms = point.head
+        if terms.logits is None and is_classifier(model):
+            terms = replace(terms, logits=heads.as_logits(point.outputs))
+        return terms.on(
             model, self.features, intercept=model.fit_intercept, penalty=objective.penalty
         )
 
@@ -159,15 +163,20 @@ def _logistic(model: Any, codes: np.ndarray, weights: Floats) -> Objective:
     by_row = by_class[codes, None]
     priors = _log(sizes * by_class / (sizes @ by_class))
 
+    signs = 2.0 * codes[:, None] - 1
+    per_weight = np.divide(1, by_class, out=np.zeros(n_classes), where=by_class > 0)[codes, None]
+
     def head(outputs: Floats) -> LossTerms:
         if n_classes > 2:
             return heads.softmax(outputs, codes, by_class)
-        return heads.one_vs_rest(outputs, codes, losses.logistic, by_row)
+        values, slopes = losses.logistic(outputs, signs)
+        return LossTerms(by_row * slopes, (by_row * values)[:, 0])
 
     def curvature(head: LossTerms) -> Floats:
-        errors = np.divide(head.deltas, by_row, out=np.zeros_like(head.deltas), where=by_row > 0)
         if n_classes == 2:
-            return (by_row * np.abs(errors) * (1 - np.abs(errors)))[:, 0]
+            sizes = np.abs(head.deltas)
+            return (sizes * (1 - sizes * per_weight))[:, 0]
+        errors = head.deltas * per_weight
         # This is 1 - sum(p**2), for probabilities p that are the errors plus the one-hot label.
         spread = -2 * errors[np.arange(len(codes)), codes] - np.einsum("nc,nc->n", errors, errors)
         return by_row[:, 0] * spread / (n_classes - 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, rel_entr
+from scipy.special import rel_entr
 
 from sever._common.types import Floats, Ints
 from sever.problem import Fit
@@ -66,11 +66,15 @@ def exp(outputs: Floats) -> Floats:
 def softmax(logits: Floats, codes: Ints, weights: Floats) -> LossTerms:
     """``-weights[y] log softmax(logits)[y]``. Two classes have one output, the second's."""
     rows, weights = np.arange(len(codes)), weights[codes]
-    log_p = log_softmax(logits, axis=1)
-    deltas = np.exp(log_p)
-    deltas[rows, codes] -= 1
-    deltas = deltas[:, 1:] if logits.shape[1] == 2 else deltas
-    return LossTerms(weights[:, None] * deltas, -weights * log_p[rows, codes], logits=logits)
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    deltas = np.exp(shifted)
+    totals = np.einsum("nc->n", deltas)
+    deltas *= (weights / totals)[:, None]
+    deltas[rows, codes] -= weights
+    values = weights * (np.log(totals) - shifted[rows, codes])
+    return LossTerms(
+        deltas[:, 1:].copy() if logits.shape[1] == 2 else deltas, values, logits=logits
+    )
 
 
 def one_vs_rest(decisions: Floats, codes: Ints, loss: losses.Loss, weights: Floats) -> LossTerms:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from sever._common.types import Floats
 
@@ -18,6 +18,8 @@ Loss: TypeAlias = Callable[[Floats, Floats], Terms]
 
 # A row within 2% of the hinge's margin counts as on it.
 _KINK_REACH = 1.02
+# Beyond this, adding 1 to an exponential changes nothing.
+_MAX_EXPONENT = 40
 
 
 def squared(f: Floats, y: Floats) -> Terms:
@@ -88,7 +90,16 @@ def modified_huber(f: Floats, y: Floats) -> Terms:
 
 def logistic(f: Floats, y: Floats) -> Terms:
     """``log(1 + exp(-y f))``"""
-    return np.logaddexp(0, -y * f), -y * expit(-y * f)
+    # One exponential serves both, in a fraction of the time of `logaddexp` and `expit`.
+    wrong = -y * f
+    capped = np.minimum(wrong, _MAX_EXPONENT)
+    odds = np.exp(capped)
+    totals = odds + 1
+    odds /= totals
+    odds *= y
+    wrong -= capped
+    wrong += np.log(totals, out=totals)
+    return wrong, np.negative(odds, out=odds)
 
 
 def deviance(mean: Floats, y: Floats, power: float) -> Terms:

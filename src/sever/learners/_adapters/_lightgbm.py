@@ -21,8 +21,11 @@ from sever.solvers import LossTerms, as_logits, class_codes, class_weights, head
 )
 def _lightgbm(model: Any, rows: Rows) -> Fit:
     booster = model.booster_
-    # A setting has many aliases, and the model's text gives each under one name, with its default.
-    settings = dict(re.findall(r"^\[(\w+): (.*)\]$", booster.model_to_string(1), re.MULTILINE))
+    if "settings" not in rows.memo:
+        # A setting has many aliases. The model's text gives each under one name, or its default.
+        found = re.findall(r"^\[(\w+): (.*)\]$", booster.model_to_string(1), re.MULTILINE)
+        rows.memo["settings"] = dict(found)
+    settings = rows.memo["settings"]
     margins = heads.columns(model.predict(rows.X, raw_score=True))
     if settings["boosting"] == "rf":
         margins /= booster.best_iteration or booster.current_iteration()
