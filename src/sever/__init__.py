@@ -1,9 +1,12 @@
 """Make an ordinary learner resist outliers and poisoned training rows."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+# Until the command's `main` runs, Ctrl-C prints a traceback, and `typing` is slow to load.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from sever.algorithms import (
         GLMClassifier,
         GLMRegressor,
@@ -60,10 +63,10 @@ _SUBMODULES = (
 )
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name in _HOMES:
         return getattr(import_module(f"sever.{_HOMES[name]}"), name)
-    if name in _SUBMODULES or name == "torch":
+    if name in _SUBMODULES or name in ("pretrained", "torch"):
         return import_module(f"sever.{name}")
     raise AttributeError(f"module 'sever' has no attribute {name!r}")
 

@@ -34,13 +34,20 @@ def test_an_interrupt_that_a_library_turns_into_its_own_error(sever, flats, monk
     assert sever(AUDIT, status=130).err == "sever: Interrupted.\n"
 
 
-@pytest.mark.parametrize(("error", "status"), [("KeyboardInterrupt", 130), ("ImportError", 3)])
-def test_a_failure_while_the_first_library_loads(error, status):
+@pytest.mark.parametrize(
+    ("module", "error", "status"),
+    [
+        ("signal", "KeyboardInterrupt", 130),
+        ("cyclopts", "KeyboardInterrupt", 130),
+        ("cyclopts", "ImportError", 3),
+    ],
+)
+def test_a_failure_while_the_first_modules_load(module, error, status):
     code = f"""if True:
         import runpy, sys
         class Finder:
             def find_spec(name, *_):
-                if name in ("cyclopts", "rich", "numpy"):
+                if name == "{module}":
                     raise {error}
         sys.meta_path.insert(0, Finder)
         runpy.run_module("sever", run_name="__main__")

@@ -1,76 +1,32 @@
 """The ``sever`` command: flags in, words out. The work is done in ``sever.workflow``.
 
 A command's signature and docstring are its help. Commands import the numerical libraries only once
-they run, so that ``sever --help`` answers at once. This module imports next to nothing, so that
-`main` is there to catch an early Ctrl-C or a broken installation.
+they run, so that ``sever --help`` answers at once. This module imports nothing that takes time, not
+even ``typing``, so that `main` is there to catch an early Ctrl-C.
 """
 
-import io
-import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
 
 __all__ = ["main"]
 
-BAD_INPUT = 2
-UNEXPECTED = 3
-INTERRUPTED = 130
 
-
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: "Sequence[str] | None" = None) -> int:
     """Run the command line, and return its exit status."""
-    stops = []
-
-    def stop(number: int, _: object) -> None:
-        stops.append(number)
-        raise KeyboardInterrupt
-
-    # A job scheduler's request to stop then unwinds like Ctrl-C, and leaves no draft file behind.
-    handlers = {signal.SIGTERM: signal.signal(signal.SIGTERM, stop)}
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        handlers[signal.SIGINT] = signal.signal(signal.SIGINT, stop)
     try:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            # Users' text must not stop a run on a terminal that cannot show it.
-            sys.stdout.reconfigure(errors="backslashreplace")
-        from sever.cli._app import run
+        from sever.cli._status import guarded
 
-        return run(arguments)
-    # Python's own status for an error is 1, which here means that the data failed its test.
-    # Libraries also raise SystemExit, and panics that are no Exception.
-    except BaseException as error:
-        # A library that is interrupted while it loads may raise an error of its own instead.
-        status, message = _explain(KeyboardInterrupt() if stops else error)
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    with suppress(OSError):  # nobody is listening, and the status must still be right
-        print("sever:", *message.split(), file=sys.stderr)
-    return status
+        return guarded(arguments)
+    except KeyboardInterrupt:
+        print("sever: Interrupted.", file=sys.stderr)
+        return 130
 
 
-def _explain(error: BaseException) -> tuple[int, str]:
-    if isinstance(error, KeyboardInterrupt):
-        return INTERRUPTED, "Interrupted."
-    if isinstance(error, MemoryError):
-        return BAD_INPUT, "Out of memory; use a sample of the rows, or --ignore some columns."
-    if isinstance(error, OSError) and error.filename:
-        return BAD_INPUT, f"{error.filename}: {error.strerror}."
-    if isinstance(error, OSError | ValueError):
-        return BAD_INPUT, str(error)
-
-    import traceback
-
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return UNEXPECTED, (
-        f"Unexpected {type(error).__name__} in {place.filename}, line {place.lineno}: {error}. "
-        "This is a fault in Sever or its installation, and no verdict on the data."
-    )
-
-
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name != "app":
         raise AttributeError(f"module 'sever.cli' has no attribute {name!r}")
     from sever.cli._app import app
