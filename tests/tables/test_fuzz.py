@@ -18,6 +18,7 @@ quick = settings(max_examples=40, deadline=None, derandomize=True, database=None
 
 TOKENS = ["", "1", "2.5", "1,234", "<3", "1e999", "NA", "a", "B", "x y z w", '"', "\0", "\ufeff"]
 TOKENS += ["1/2/03", "31.12.2020", "2024-13-45", "0000-01-01", "3 Mar 99", "Total", "é", "5%", "''"]
+TOKENS += ["3 kg", "R$ 2", "1:30", "2h 5m", "[1, 2]", "Mean", "2024-01-01 10:00 Asia/Tokyo"]
 cells = st.sampled_from(TOKENS) | st.text(max_size=4)
 grids = st.integers(1, 4).flatmap(
     lambda n: st.lists(st.lists(cells, min_size=n, max_size=n), min_size=1, max_size=8)
@@ -33,6 +34,7 @@ def sound_files():
     np.savez(arrays := io.BytesIO(), X=np.eye(3), y=np.arange(3))
     text = frame.to_csv(index=False)
     packed = [gzip.compress(text.encode(), mtime=0), text.encode("utf-16"), frame.to_parquet()]
+    packed += [frame.to_json(orient="records", lines=lines).encode() for lines in (True, False)]
     return [*packed, workbook.getvalue(), arrays.getvalue(), b"1 1:2 3:4\n-1 2:1\n"]
 
 

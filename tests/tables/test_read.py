@@ -1,6 +1,7 @@
 import datetime
 import gzip
 import io
+import re
 import sys
 from types import SimpleNamespace
 
@@ -40,6 +41,12 @@ SPELLINGS = {
     "no header, title": "Sales by city\n" + BODY,
     "repeated header": CLEAN.replace("-2.25", "size,city,sold\n-2.25"),
     "total": CLEAN + "Total,,\n",
+    "footnote": CLEAN + "\nSource: the registry, 2024\nInternal\n",
+    "padded footnote": CLEAN + "All sizes in metres,,\n",
+    "row count": CLEAN + "(4 rows)\n",
+    "subtotals": CLEAN.replace("-2.25", "Subtotal,,\n-2.25") + "Subtotal,,\nAverage,,\n",
+    "units": re.sub(r"(\.\d+)", r"\1 m²", CLEAN),
+    "kept from Excel": re.sub(r"(-?\d+\.\d+)", r'="\1"', CLEAN),
     "NA": CLEAN.replace("\n,", "\nNA,"),
     "?": CLEAN.replace("\n,", "\n?,"),
 }
@@ -116,8 +123,9 @@ def test_standard_input(monkeypatch):
         ("", {}, "is empty"),
         ("\n,,\n", {}, "only empty cells"),
         ("a,b\n", {}, "no data rows"),
-        ('{"a":1,"b":2}\n{"a":3,"b":4}\n', {}, "is JSON"),
-        ('[\n  {"a": 1, "b": 2}\n]', {}, "is JSON"),
+        ("a,b\nOslo,2\nRome,3\nOslo,4\nRo", {}, "Line 5 has 1 cell"),
+        ('a,b,c\nx,1,2\n"y,3,4\nx,5,6\nz",7,8\n', {}, "Quotation marks on lines 3 and 5"),
+        ('a,b,c\nx,1,2\n"y,3,4\nx,5",6\nz,7,8\n', {}, "Line 3 .* stray quotation mark"),
         ("a,b\n1,2\n3\n4,5\n", {}, "Line 3 has 1 cell but line 1 has 2"),
         ("a,b\n1,2\n3,4,5\n6,7\n", {}, "Line 3 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2 has 3 cells"),
@@ -209,3 +217,58 @@ def test_svmlight_batches_line_up(read):
     assert schema.target.classes == ("-1", "1")
     for batch in ("1 1:7\n", "1 1:7 9:1\n"):
         assert apply_schema(schema, read(batch)).X.toarray().tolist() == [[0, 7, 0, 0]]
+
+
+def test_a_far_cell_counts_only_if_it_has_a_value(read):
+    book = openpyxl.Workbook()
+    for row in [["x", "y"], [1, 2], [3, 4]]:
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue()).to_frame().values.tolist() == [["1", "2"], ["3", "4"]]
+    book.active["XFD1048576"] = 1
+    book.save(file := io.BytesIO())
+    with pytest.raises(TableError, match="column XFD and row 1,048,576"):
+        read(file.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("label", "summary"), [("{} Total", np.sum), ("Total", np.sum), ("Average", np.mean)]
+)
+def test_rows_that_sum_up_their_group_are_skipped(read, label, summary):
+    groups = np.random.default_rng(0).normal(50, 10, (3, 8, 2)).round(1)
+    content = "city,a,b\n"
+    for city, rows in zip(["Oslo", "Rome", "Bern"], groups, strict=True):
+        content += "".join(f"{city},{a},{b}\n" for a, b in rows)
+        content += "{},{:.1f},{:.1f}\n".format(label.format(city), *summary(rows, axis=0))
+    table = read(content)
+    assert table.to_frame()["city"].tolist() == ["Oslo"] * 8 + ["Rome"] * 8 + ["Bern"] * 8
+    assert "lines 10, 19, 28 as a total" in table.notes[-1]
+
+
+@pytest.mark.parametrize("label", ["Average", "Total", "Total Recall"])
+def test_a_category_that_sounds_like_a_total_stays(read, label):
+    prices = np.random.default_rng(0).normal(50, 10, 60).round(1)
+    prices[4] = 1e6
+    rows = (f"{['Good', label][i % 2]},{2020 + i % 5},0,{p}\n" for i, p in enumerate(prices))
+    assert len(read("grade,year,zero,price\n" + "".join(rows))) == 60
+
+
+@pytest.mark.parametrize("last", ["Bern,,", "New York,,", ",,no", "Note: x,5,no"])
+def test_a_last_row_with_gaps_is_no_footnote(read, last):
+    assert len(read("city,size,sold\n" + "Oslo,1,no\nRome,2,yes\n" * 2 + last)) == 5
+
+
+@pytest.mark.parametrize("text", ["Hi,\nthanks", "Hi, Jo\nthanks, all\nwell, yes\nbye", "a\nb"])
+def test_a_text_of_several_lines_is_one_cell(read, text):
+    table = read(f'note,y\nfine,a\n"{text}",b\nok,a\n')
+    assert table.to_frame()["note"].tolist() == ["fine", text, "ok"]
+    assert "quot" not in " ".join(table.notes)
+
+
+def test_quotes_that_may_have_swallowed_one_row_get_a_note(read):
+    assert "starts on line 3" in read('item,n\nx,1\n",2\n",3\ny,4\n').notes[-1]
+
+
+def test_decimal_commas_do_not_outvote_the_separator(read):
+    assert read("1,5;2,5\n3,25;4,5\n7,1;0,5\n").to_frame().values[0].tolist() == ["1,5", "2,5"]

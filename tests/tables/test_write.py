@@ -6,6 +6,7 @@ import io
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from sever._common.files import atomic_write, check_outputs
@@ -79,3 +80,34 @@ def test_clean_sparse_rows(read, tmp_path, name):
     assert (data.X.toarray().tolist(), list(data.y)) == ([[0, 0.5, 0], [0, 2, 3]], ["1", "0"])
     with pytest.raises(TableError, match="sparse"):
         write_clean(table, [True] * 3, tmp_path / "clean.csv")
+
+
+TYPED = (
+    "n;size;day;at;zip;code;dose;weight;y\n"
+    "1;1.234,5;31.01.2024;2024-01-31 10:00:00.25;007;12345678901234567;<0,1;3 kg;1,10\n"
+    "NA;2,5;01.02.2024;2024-02-01 11:00;120;12345678901234568;0,5;4 kg;1,1\n"
+    "3;7;;;130;12345678901234569;0,7;5 kg;2\n"
+)
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_clean_writes_numbers_and_dates_as_such_and_loses_nothing(read, tmp_path, ending):
+    table = read(TYPED)
+    schema = infer_schema(table, "y", task="classification")
+    write_clean(table, [True, True, False], path := tmp_path / f"clean.{ending}", schema=schema)
+    if ending == "xlsx":
+        _, first, second = openpyxl.load_workbook(path).active.values
+        day, code, dose = datetime.datetime(2024, 1, 31), "12345678901234567", 0.5
+    else:
+        first, second = (tuple(row.values()) for row in pq.read_table(path).to_pylist())
+        day, code, dose = datetime.date(2024, 1, 31), 12345678901234567, "0,5"
+    at = datetime.datetime(2024, 1, 31, 10, 0, 0, 250_000)
+    assert first == (1, 1234.5, day, at, "007", code, "<0,1", "3 kg", "1,10")
+    assert (second[0], second[4], second[6]) == (None, "120", dose)
+
+
+@pytest.mark.parametrize("cell", ["x" * 32_768, "😀" * 16_384], ids=["letters", "emoji"])
+def test_clean_refuses_a_cell_that_a_sheet_would_cut(read, tmp_path, cell):
+    with pytest.raises(TableError, match=r"line 3, column 'a' has over 32,767"):
+        write_clean(read(f"a,b\nx,1\n{cell},2\n"), [True, True], tmp_path / "clean.xlsx")
+    assert not (tmp_path / "clean.xlsx").exists()

@@ -19,7 +19,7 @@ CALENDAR = {
 }
 # A typical embedding's distance from the centre. Standardising d numbers would make it the root
 # of d, where a default penalty is too weak and a linear model learns its rows by heart.
-_RADIUS = 2.0
+_RADIUS = 1.5
 
 
 @dataclass(frozen=True)

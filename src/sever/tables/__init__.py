@@ -14,7 +14,8 @@ Each step lists what it inferred in `notes`. Bad input raises `TableError` alone
 """
 
 from sever.columns import Column
-from sever.tables._apply import Dataset, Problem, apply_schema, read_trusted
+from sever.tables._apply import CellProblem, Dataset, apply_schema, read_trusted
+from sever.tables._clean import check_clean_path, write_clean
 from sever.tables._errors import MAX_BYTES, TableError, on_lines, quote, some
 from sever.tables._features import make_features
 from sever.tables._folder import Folder
@@ -22,12 +23,12 @@ from sever.tables._infer import infer_schema
 from sever.tables._read import read_table
 from sever.tables._schema import Schema, Target
 from sever.tables._table import Table
-from sever.tables._write import check_clean_path, write_clean, write_csv
+from sever.tables._write import write_csv
 
 __all__ = [
+    "CellProblem",
     "Column",
     "Dataset",
-    "Problem",
     "Schema",
     "Table",
     "TableError",

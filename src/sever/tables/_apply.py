@@ -12,7 +12,7 @@ from scipy import sparse
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
 from sever.columns import OTHER, Column, as_vectors, input_values
-from sever.tables import _cells, _dates
+from sever.tables import _cells, _dates, _numbers
 from sever.tables._errors import TableError, on_lines, quote, some
 from sever.tables._schema import Schema, Target, class_name
 from sever.tables._table import Table
@@ -23,29 +23,37 @@ _NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "untrusted", "-")
 _WORDING = {
     "unreadable": "{column}: {cells} that cannot be read, such as {example}, taken as missing",
     "censored": "{column}: {cells} censored, such as {example}, taken at the limit",
+    "other unit": (
+        "{column}: {cells} in another unit than {unit}, such as {example}, taken as missing"
+    ),
+    "no unit": "{column}: {cells} without a unit, such as {example}, taken to be in {unit}",
+    "zone": "{column}: {cells} with an unclear time zone, such as {example}, taken as UTC",
     "unseen": "{column}: {cells} in a category that the model has not seen, such as {example}",
     "no target": "{rows} without a usable {column}, neither learned from nor judged",
 }
 
 
 @dataclass(frozen=True)
-class Problem:
+class CellProblem:
     """Cells of one column that could not be taken as they stand. `str` gives a sentence.
 
     Attributes
     ----------
-    kind : {"unreadable", "censored", "unseen", "no target"}
+    kind : {"unreadable", "censored", "other unit", "no unit", "zone", "unseen", "no target"}
     column : str
     lines : ndarray of int
         All of their lines.
     example : str
         The first such cell.
+    unit : str
+        That of the column's numbers, if they have one.
     """
 
     kind: str
     column: str
     lines: Ints
     example: str
+    unit: str = ""
 
     def __str__(self) -> str:
         sentence = _WORDING[self.kind].format(
@@ -53,6 +61,7 @@ class Problem:
             cells=count(len(self.lines), "cell"),
             rows=count(len(self.lines), "row"),
             example=quote(self.example),
+            unit=quote(self.unit) if self.unit else "the plain numbers",
         )
         return f"{sentence} ({on_lines(self.lines)})."
 
@@ -69,7 +78,7 @@ class Dataset:
         Their targets: floats, or the classes' names in an array of objects.
     rows : ndarray of int
         Each one's position in the table. Only rows without a usable target are absent.
-    problems : list of Problem
+    problems : list of CellProblem
     notes : list of str
         Sentences for the user, one for each problem included.
     unread : list of str
@@ -79,7 +88,7 @@ class Dataset:
     X: Any
     y: np.ndarray | None
     rows: Ints
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[CellProblem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
 
@@ -177,12 +186,12 @@ class _Reader:
     """Converts a table's columns, and collects their problems."""
 
     table: Table
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[CellProblem] = field(default_factory=list)
 
     def values(self, column: Column, name: str) -> Any:
         """Return a column's values, as `input_values` takes them."""
         if column.kind == "number":
-            return self._numbers(name, column.spelling)
+            return self._numbers(name, column)
         if column.kind == "text":
             return self.table.text(name)
         if column.kind == "date":
@@ -195,6 +204,10 @@ class _Reader:
             self._report("unreadable", name, unread)
             return vectors
         codes = _cells.category_codes(self.table.text(name), column.categories)
+        if pa.types.is_nested(self.table.cells[name].type) and (codes == -2).any():
+            # Models of format 1 know nested values as Python spells them.
+            spelled = pa.chunked_array([list(map(str, self.table.cells[name].to_pylist()))])
+            codes = np.where(codes == -2, _cells.category_codes(spelled, column.categories), codes)
         if OTHER not in column.categories:
             self._report("unseen", name, codes == -2)
         return codes
@@ -202,20 +215,21 @@ class _Reader:
     def target(self, target: Target, name: str) -> tuple[np.ndarray, Mask]:
         """Return every row's target, and which of them can be used."""
         if target.task == "regression":
-            y = self._numbers(name, target.spelling)
+            y = self._numbers(name, target)
             usable = np.isfinite(y)
         else:
             if target.numeric:
-                levels, index = np.unique(self._numbers(name, target.spelling), return_inverse=True)
+                levels, index = np.unique(self._numbers(name, target), return_inverse=True)
                 names = pa.chunked_array([list(map(class_name, levels))], pa.string())
                 codes = _cells.category_codes(names, target.classes)[index]
             else:
-                codes = _cells.category_codes(self.table.text(name), target.classes)
+                codes = _cells.category_codes(self.table.text(name), target.classes, classes=True)
             self._report("unseen", name, codes == -2)
             usable = codes >= 0
             y = np.array([*target.classes, None], dtype=object)[np.maximum(codes, -1)]
         if not usable.any():
             expected = f"one of {some(target.classes)}" if target.classes else "a number"
+            expected += f" in {quote(target.unit)}" if target.unit else ""
             first = quote(self.table.text(name)[0].as_py() or "")
             raise TableError(
                 f"No row has a usable target: {quote(name)} must be {expected}, and line "
@@ -224,19 +238,20 @@ class _Reader:
         self._report("no target", name, ~usable)
         return y, usable
 
-    def _numbers(self, name: str, default: str | None) -> Floats:
-        mark = _cells.decimal_mark(self.table, name, default)
-        return self._checked(name, _cells.parse_numbers(self.table, name, mark))
+    def _numbers(self, name: str, column: Column | Target) -> Floats:
+        mark = _numbers.decimal_mark(self.table, name, column.spelling)
+        parsed = _numbers.parse_numbers(self.table, name, mark, column.unit)
+        return self._checked(name, parsed, column.unit or "")
 
-    def _checked(self, name: str, parsed: _cells.Parsed) -> Floats:
-        self._report("unreadable", name, parsed.unreadable)
-        self._report("censored", name, parsed.censored)
+    def _checked(self, name: str, parsed: _cells.Parsed, unit: str = "") -> Floats:
+        for kind, mask in parsed.remarks.items():
+            self._report(kind, name, mask, unit)
         return parsed.values
 
-    def _report(self, kind: str, name: str, mask: Mask) -> None:
+    def _report(self, kind: str, name: str, mask: Mask, unit: str = "") -> None:
         if (rows := np.flatnonzero(mask)).size:
             example = self.table.text(name, rows[:1])[0].as_py().strip()
-            self.problems.append(Problem(kind, name, self.table.lines[rows], example))
+            self.problems.append(CellProblem(kind, name, self.table.lines[rows], example, unit))
 
 
 def read_trusted(table: Table, column: str | int) -> Mask:

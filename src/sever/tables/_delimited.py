@@ -2,22 +2,22 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 from clevercsv.detect_pattern import pattern_score
 from clevercsv.dialect import SimpleDialect
 
-from sever.tables._errors import MAX_CELL_LENGTH, TableError, quote
-from sever.tables._layout import Row, build_table
+from sever.tables._errors import MAX_CELL_LENGTH, TableError, on_lines, quote
+from sever.tables._layout import Row, build_table, is_value
 from sever.tables._table import Table
 
-# Code pages cannot be told apart by a few accents, so only the commonest is a candidate.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+# Commas that separate no cells: those of a list, and a decimal one between other separators.
+_INNER_COMMAS = re.compile(r"\[[-+\d.eE, ]*(?:\]|\n)|(?<![^;\t\n])-?[\d.]+,\d+(?![^;\t\n])")
 
 
 class _StrayQuote(TableError):
@@ -26,12 +26,11 @@ class _StrayQuote(TableError):
 
 def read_delimited(
     data: bytes,
-    encoding: str | None,
+    encoding: str,
     separator: str | None,
     header: int | None,
     expect: Sequence[str],
 ) -> Table:
-    encoding = encoding or _encoding(data)
     start = [line for line in islice(_lines(data, encoding), 200) if line.strip()]
     if 20 * sum(line.count("\0") for line in start) > sum(map(len, start)):
         raise TableError("The file is not a table of text; if it is, name its --encoding.")
@@ -39,9 +38,16 @@ def read_delimited(
     padded = separator == " " or any(f'{separator} "' in line for line in start)
 
     def read(**dialect: Any) -> Table:
-        rows = _rows(_lines(data, encoding), delimiter=separator, **dialect)
+        doubtful: list[int] = []
+        rows = _rows(_lines(data, encoding), doubtful, delimiter=separator, **dialect)
         with _long_cells():
-            return build_table(rows, header, expect, "text")
+            table = build_table(rows, header, expect, "text")
+        if doubtful:
+            table.notes.append(
+                f"A quoted cell that starts on {on_lines(doubtful)} looks like several rows; "
+                "if so, delete its quotation marks."
+            )
+        return table
 
     try:
         table = read(skipinitialspace=padded)
@@ -52,40 +58,22 @@ def read_delimited(
         table = read(quoting=csv.QUOTE_NONE)
         table.notes.append("Quotation marks do not enclose cells here, so they are read as text.")
 
-    table.separator, table.encoding = separator, encoding
+    table.separator = separator
     marks = _SEPARATORS.get(separator, quote(separator))
     hint = " If letters look wrong, name the --encoding." if encoding == "cp1252" else ""
-    table.notes.insert(0, f"Read as {encoding.replace('_', '-')} text, separated by {marks}.{hint}")
+    name = encoding.removesuffix("_sig").replace("_", "-")
+    table.notes.insert(0, f"Read as {name} text, separated by {marks}.{hint}")
     return table
 
 
-def _encoding(data: bytes) -> str:
-    # A table's digits and symbols mislead the statistics for prose, so they get no say.
-    match = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=_ENCODINGS,
-        steps=1,
-        chunk_size=1,
-        threshold=100,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise TableError("The file is not UTF-8, UTF-16 or cp1252 text; name its --encoding.")
-    return match.encoding
-
-
 def _lines(data: bytes, encoding: str) -> Iterator[str]:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
-        yield text.readline().lstrip("\ufeff")
-        yield from text
-    except LookupError as error:
-        raise TableError(f"--encoding: {quote(encoding)} is not a known encoding.") from error
-    except UnicodeError as error:
-        raise TableError(f"The file is not {encoding} text; name its --encoding.") from error
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    yield text.readline().lstrip("\ufeff")
+    yield from text
 
 
 def _separator(lines: list[str]) -> str:
+    """CleverCSV's own detector takes commas inside unquoted names and texts for separators."""
     size = max(3, 20_000 // max(map(len, lines), default=1))
     sample = "".join(line[:20_000].rstrip("\r\n") + "\n" for line in lines[: min(size, 60)])
     # A mark in under half of the lines is punctuation; a quoted cell may span lines, though.
@@ -96,6 +84,7 @@ def _separator(lines: list[str]) -> str:
         if 2 * sum(mark in line for line in outside_quotes) >= max(1, len(outside_quotes))
     ]
     if len(marks) > 1:
+        sample = _INNER_COMMAS.sub("0", sample)
         # Ties go to the rarer mark: commas also turn up as decimal marks and in prose.
         return max(marks[::-1], key=lambda m: pattern_score(sample, SimpleDialect(m, '"', "")))
     if marks:
@@ -106,17 +95,21 @@ def _separator(lines: list[str]) -> str:
     return next((mark for mark in "\t;" if mark in sample.partition("\n")[0]), ",")
 
 
-def _rows(lines: Iterator[str], **dialect: Any) -> Iterator[Row]:
+def _rows(lines: Iterator[str], doubtful: list[int], **dialect: Any) -> Iterator[Row]:
     reader = csv.reader(lines, strict=True, **dialect)
-    tabbed = dialect["delimiter"] == "\t"
-    line = 1
+    line, separator = 1, dialect["delimiter"]
     try:
         for cells in reader:
-            # Two stray quotes pair up, and the rows between them turn into one cell.
-            if tabbed and reader.line_num > line and any("\t" in c and "\n" in c for c in cells):
-                tabs = sum(cell.count("\t") for cell in cells)
-                if tabs == (reader.line_num - line) * (len(cells) - 1):
-                    raise csv.Error
+            if reader.line_num > line and (rows := _as_rows(cells, separator)):
+                if separator == "\t" or _have_numbers(rows):
+                    raise _StrayQuote(
+                        f"Quotation marks on lines {line} and {reader.line_num} turn the rows from "
+                        "one to the other into a single cell; delete them, or write each inside a "
+                        'quoted cell as "".'
+                    )
+                # Prose has a space or the line's end after a comma, and not in line after line.
+                if len(rows) > 5 or all(cell[:1].strip() for row in rows for cell in row[1:]):
+                    doubtful.append(line)
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -129,6 +122,24 @@ def _rows(lines: Iterator[str], **dialect: Any) -> Iterator[Row]:
             f"Line {line} has a quotation mark that is not closed at the end of its cell; "
             'write a quote inside a quoted cell as "", or check --separator.'
         ) from error
+
+
+def _as_rows(cells: list[str], separator: str) -> list[list[str]]:
+    """Return the rows that a row's lines would be without its quotes, if all have its width.
+
+    Two stray quotes pair up, and the rows between them turn into one cell.
+    """
+    # Separators in a cell of one line were quoted rightly.
+    spans = [cell if re.search("[\r\n]", cell) else cell.replace(separator, "") for cell in cells]
+    rows = [line.split(separator) for line in re.split("[\r\n]+", separator.join(spans))]
+    fits = len(cells) > 1 and len(rows) > 1 and all(len(row) == len(cells) for row in rows)
+    return rows if fits else []
+
+
+def _have_numbers(rows: list[list[str]]) -> bool:
+    """Whether more numbers line up in columns than an address or a price list has by chance."""
+    counts = (sum(map(is_value, column)) for column in zip(*rows, strict=True))
+    return sum(n for n in counts if n > 0.7 * len(rows)) > 3
 
 
 @contextmanager

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from sever._common.files import parquet_files
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
-from sever.tables._cells import stores_numbers
 from sever.tables._errors import TableError, quote, some
 from sever.tables._formats import parsing
 from sever.tables._infer import infer_target, looks_like_id
+from sever.tables._numbers import stores_numbers
 from sever.tables._schema import Column, Schema
 from sever.tables._table import Table
 

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from sever._common.types import Ints
 from sever.tables._errors import (
+    MAX_CELLS,
     MAX_SPARSE_COLUMNS,
     TableError,
     check_bytes,
@@ -90,9 +91,24 @@ def _check_extent(data: bytes) -> None:
             if member.startswith("xl/worksheets/"):
                 with archive.open(member) as file:
                     extent = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', file.read(4096))
-                if extent:
-                    width = sum((c - 64) * 26**k for k, c in enumerate(extent[1][::-1]))
-                    check_shape(int(extent[2]), width)
+                # The declared extent includes cells that have only a format, which cost nothing.
+                if extent and int(extent[2]) * _column_number(extent[1]) > MAX_CELLS:
+                    _check_filled(archive.read(member))
+
+
+def _check_filled(sheet: bytes) -> None:
+    cells = re.findall(rb'<c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<(?!/)', sheet)
+    letters = max({column for column, _ in cells}, key=_column_number, default=b"A")
+    height = max((int(row) for _, row in cells), default=0)
+    if height * _column_number(letters) > MAX_CELLS:
+        raise TableError(
+            f"A sheet has values as far as column {letters.decode()} and row {height:,}, which is "
+            f"over the limit of {MAX_CELLS:,} cells; delete any stray cell out there."
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((c - 64) * 26**k for k, c in enumerate(letters[::-1]))
 
 
 def _restore_errors(data: bytes, sheet: str, grid: list[list[Any]]) -> None:

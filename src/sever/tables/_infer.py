@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sever._common.types import Floats
 from sever._common.words import count
 from sever.columns import (
     ABSENT,
@@ -14,7 +15,6 @@ from sever.columns import (
     OTHER,
     Column,
     as_vectors,
-    column_kind,
     date_parts,
     embedding_column,
     is_string,
@@ -22,13 +22,13 @@ from sever.columns import (
 )
 from sever.tables import _cells, _dates
 from sever.tables._errors import TableError, check_shape, quote, some
+from sever.tables._guess import Guess
 from sever.tables._schema import TASKS, Schema, Target, class_name
 from sever.tables._table import Table
 
 MAX_CLASSES = 1000
 
-_FORMULA_ERROR = r"^#[\p{Lu}/0]+[!?]$"
-_REASONS = {"id": "an id", "constant": "constant", "empty": "empty"}
+_REASONS = {"id": "an id", "mixed units": "being in mixed units"}
 
 
 def infer_schema(
@@ -73,17 +73,21 @@ def infer_schema(
     for name in table.names:
         if name in skipped:
             continue
-        kind = forced.get(name) or _kind(table, name)
-        if name not in forced and (reason := _reason_to_leave_out(table, name, kind)):
+        guess = Guess(table, name)
+        if name not in forced and (reason := guess.reason_to_leave_out()):
             left_out[name] = reason
         else:
-            columns.append(_describe(table, name, kind, notes))
+            columns.append(_describe(guess, forced.get(name) or guess.kind, notes))
+        if name not in forced and guess.kind == "category" and guess.mixed_units:
+            notes.append(_about_mixed_units(guess))
 
-    omissions = [
-        f"Left out as {_REASONS[why]}: {some([n for n in left_out if left_out[n] == why], 10)}."
-        for why in dict.fromkeys(left_out.values())
-    ]
+    omissions = []
+    for why in dict.fromkeys(left_out.values()):
+        names = [name for name in left_out if left_out[name] == why]
+        omissions.append(f"Left out as {_REASONS.get(why, why)}: {some(names, 10)}.")
     if not columns and table.matrix is None:
+        mixed = [Guess(table, name) for name, why in left_out.items() if why == "mixed units"]
+        omissions += map(_about_mixed_units, mixed[:1])
         fix = "Keep one with --type COLUMN=KIND." if left_out else "Check --separator and --ignore."
         raise TableError(" ".join(["No column is left to learn from.", *omissions, fix]))
     for kind in KINDS:
@@ -96,76 +100,27 @@ def infer_schema(
 
 
 def looks_like_id(table: Table, name: str) -> bool:
-    return _reason_to_leave_out(table, name, _kind(table, name)) == "id"
+    return Guess(table, name).reason_to_leave_out() == "id"
 
 
-def _kind(table: Table, name: str) -> str:
-    if not is_string(table.cells[name].type):
-        return column_kind(table.cells[name])
-    text = _cells.trim(table.text(name, table.sample))
-    if _dates.look_like_dates(text):
-        return "date"
-    if _holds_numbers(table, name, text):
-        return "number"
-    return column_kind(text.filter(~_cells.is_missing(text)))
-
-
-def _holds_numbers(table: Table, name: str, text: pa.ChunkedArray) -> bool:
-    parsed = _cells.parse_numbers(table, name, _cells.decimal_mark(table, name), table.sample)
-    # However many formulas failed, their errors are no sign of categories.
-    unread = parsed.unreadable & ~_cells.matches(text, _FORMULA_ERROR)
-    n_read, n_unread = np.isfinite(parsed.values).sum(), unread.sum()
-    if n_read == parsed.censored.sum():
-        return False
-    if n_unread <= 1:
-        return bool(n_read > n_unread)
-    if len(pc.unique(text)) <= 12:  # a scale such as 1, 2, 3, "4 or more" is no slip of the pen
-        return bool(n_unread <= max(2, 0.03 * n_read) and n_read >= 4 * n_unread)
-    return bool(n_read >= 3 * n_unread)
-
-
-def _reason_to_leave_out(table: Table, name: str, kind: str) -> str | None:
+def _describe(guess: Guess, kind: str, notes: list[str]) -> Column:
+    table, name = guess.table, guess.name
     if kind == "number":
-        mark = _cells.decimal_mark(table, name)
-        values = _cells.parse_numbers(table, name, mark, table.sample).values
-        if np.any(values % 1 > 0) and np.nanmin(values) < np.nanmax(values):
-            return None
-        values = _cells.parse_numbers(table, name, mark).values
-        if np.isnan(values).all():
-            return "empty"
-        if np.ptp(values) == 0:
-            return "constant"
-        # A header leaves its first cell empty above a frame's index.
-        label = "index" if table.header is not None and name == "column 1" else name
-        is_id = table.format != "npz" and column_kind(values, ids=True, name=label) == "id"
-        return "id" if is_id else None
-    if kind == "embedding":
-        return None
-
-    text = _cells.trim(table.text(name))
-    filled = text.filter(~_cells.is_missing(text))
-    n_distinct = len(pc.unique(filled))
-    if n_distinct == 0:
-        return "empty"
-    if n_distinct == 1 and len(filled) == len(table):
-        return "constant"
-    return "id" if kind == "category" and column_kind(filled, ids=True) == "id" else None
-
-
-def _describe(table: Table, name: str, kind: str, notes: list[str]) -> Column:
-    if kind == "number":
-        return Column(name, kind, spelling=_cells.decimal_mark(table, name))
+        notes += _about_unit(guess)
+        return Column(name, kind, spelling=guess.mark, unit=guess.unit)
     if kind == "date":
         order = _dates.date_order(table, name)
         days = _dates.parse_dates(table, name, order, table.sample).values
         if order:
             spelled = "/".join({"d": "day", "m": "month", "y": "year"}[part] for part in order)
             notes.append(f"The dates in {quote(name)} are read as {spelled}.")
+        if _dates.has_short_years(_cells.unwrap(table.text(name, table.sample))):
+            notes.append(f"The two-digit years in {quote(name)} are read as 1969 to 2068.")
         return Column(name, kind, parts=date_parts(days), spelling=order)
     if kind == "embedding":
         cells = table.column(name, table.sample)
         if is_string(cells.type):
-            cells = cells.filter(~_cells.is_missing(table.text(name, table.sample)))
+            cells = cells.filter(~_cells.is_missing(_cells.trim(cells)))
         if not (width := vector_width(cells)):
             raise TableError(
                 f"The column {quote(name)} is no embedding, which needs lists of numbers of one "
@@ -178,7 +133,7 @@ def _describe(table: Table, name: str, kind: str, notes: list[str]) -> Column:
             raise TableError(f"--type: the column {quote(name)} has no words to read as text.")
         return Column(name, kind)
 
-    categories, n_categories = _categories(table, name, MAX_CATEGORIES, notes)
+    categories, n_categories = _categories(table, name, MAX_CATEGORIES, notes, classes=False)
     extra = [ABSENT] if _cells.is_missing(_cells.trim(table.text(name))).any() else []
     if n_categories > MAX_CATEGORIES:
         extra.append(OTHER)
@@ -189,7 +144,24 @@ def _describe(table: Table, name: str, kind: str, notes: list[str]) -> Column:
     return Column(name, kind, tuple(dict.fromkeys(categories + extra)))
 
 
-def _categories(table: Table, name: str, limit: int, notes: list[str]) -> tuple[list[str], int]:
+def _about_unit(guess: Guess) -> list[str]:
+    if guess.unit == "minutes" and _cells.matches(guess.table.text(guess.name), ":").any():
+        return [f"The times in {quote(guess.name)} are read as hours:minutes, counted in minutes."]
+    if guess.unit == "%":
+        return [f"The percentages in {quote(guess.name)} are read as fractions."]
+    return [f"The numbers in {quote(guess.name)} are in {quote(guess.unit)}."] * bool(guess.unit)
+
+
+def _about_mixed_units(guess: Guess) -> str:
+    return (
+        f"{quote(guess.name)} mixes units ({some(guess.mixed_units)}), so it is not read as "
+        "numbers; write all of them in one unit."
+    )
+
+
+def _categories(
+    table: Table, name: str, limit: int, notes: list[str], *, classes: bool
+) -> tuple[list[str], int]:
     """Return the commonest categories in their commonest spelling, and how many there are."""
     text = _cells.trim(table.text(name))
     tally = pc.value_counts(text.filter(~_cells.is_missing(text)))
@@ -197,7 +169,7 @@ def _categories(table: Table, name: str, limit: int, notes: list[str]) -> tuple[
         return [], 0
     counts = pa.table({"value": tally.field("values"), "n": tally.field("counts")})
     counts = counts.sort_by([("n", "descending"), ("value", "ascending")])
-    keys = _cells.category_keys(counts["value"])
+    keys = _cells.category_keys(counts["value"], classes=classes)
     if len(pc.unique(keys)) == 1:  # letter case is all there is to tell AA, Aa and aa apart
         keys = counts["value"]
     merged = (
@@ -215,38 +187,59 @@ def infer_target(table: Table, name: str, task: str | None, notes: list[str]) ->
     if task not in (None, *TASKS):
         raise TableError(f"--task must be classification or regression, not {quote(task)}.")
     about = f"The target {quote(name)}"
-    kind = _kind(table, name)
-    mark = None
-    if kind == "number" or task == "regression":
-        mark = _cells.decimal_mark(table, name)
-        values = _cells.parse_numbers(table, name, mark).values
-        values = values[np.isfinite(values)]
-        levels = np.unique(values)
-        if task == "regression" and 2 * len(values) < len(table) and kind != "number":
+    guess = Guess(table, name)
+    if guess.kind == "category" and task != "classification" and guess.mixed_units:
+        raise TableError(
+            f"{about} mixes units ({some(guess.mixed_units)}); write all of it in one unit, or "
+            "pass --task classification."
+        )
+    is_numeric = guess.kind == "number" or task == "regression"
+    if is_numeric:
+        values = guess.numbers()
+        is_read = np.isfinite(values)
+        levels = np.unique(values[is_read])
+        if task == "regression" and 2 * is_read.sum() < len(table) and guess.kind != "number":
             raise TableError(f"{about} does not hold numbers; pass --task classification.")
-        few = len(levels) <= min(10, len(values) / 2) and not np.any(levels % 1)
+        few = len(levels) <= min(10, is_read.sum() / 2) and not np.any(levels % 1)
         task = task or ("classification" if few or len(levels) == 2 else "regression")
         n_levels = len(levels)
         classes = list(dict.fromkeys(map(class_name, levels[:MAX_CLASSES])))
-    else:
-        classes, n_levels = _categories(table, name, MAX_CLASSES, notes)
+        is_numeric = task == "regression" or _spells_plainly(guess, values)
+    if not is_numeric:
+        classes, n_levels = _categories(table, name, MAX_CLASSES, notes, classes=True)
         if task is None and n_levels > max(20, len(table) / 2):
             raise TableError(
                 f"{about} holds {n_levels:,} different values that are not numbers, such as "
                 f"{quote(classes[0])}; check --target, or insist with --task classification."
             )
-        task = "classification"
 
     if n_levels < 2:
         content = f"only the value {quote(classes[0])}" if classes else "no values"
         raise TableError(f"{about} has {content}, so there is nothing to learn; check --target.")
     if task == "regression":
-        notes.insert(0, f"{about} is a number: regression.")
-        return Target(name, task, spelling=mark)
+        notes[:0] = [f"{about} is a number: regression.", *_about_unit(guess)]
+        return Target(name, task, spelling=guess.mark, unit=guess.unit)
     if n_levels > MAX_CLASSES:
         raise TableError(
             f"{about} has {n_levels:,} classes and the limit is {MAX_CLASSES:,}; "
             "check --target and --task."
         )
     notes.insert(0, f"{about} has {n_levels} classes ({some(classes)}): classification.")
-    return Target(name, task, tuple(classes), numeric=mark is not None, spelling=mark)
+    spelling, unit = (guess.mark, "") if is_numeric else (None, None)
+    return Target(name, "classification", tuple(classes), is_numeric, spelling, unit)
+
+
+def _spells_plainly(guess: Guess, values: Floats) -> bool:
+    """Whether `class_name` would keep every label, but for the 1.0 and +1 that programs write.
+
+    It would not keep 007, 1.10 or a code of 17 digits, so those are classes as text.
+    """
+    text = _cells.trim(guess.table.text(guess.name, np.flatnonzero(np.isfinite(values))))
+    labels, index = _cells.distinct(pc.replace_substring(text, guess.mark, "."))
+    if len(labels) > 10 * MAX_CLASSES:
+        return False
+    numbers = values[np.isfinite(values)][np.unique(index, return_index=True)[1]]
+    if not np.any(numbers % 1):
+        whole = r"^[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.0*)?|\d\.\d+[eE]\+0?\d)$"
+        return bool(_cells.matches(labels, whole).all())
+    return labels.to_pylist() == list(map(class_name, numbers))

@@ -1,8 +1,8 @@
-"""Where the table lies in a grid of text: titles, the header, empty rows and ragged ones."""
+"""Where the table lies in a grid of text: titles, the header, footnotes and ragged rows."""
 
 import re
 from array import array
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TypeAlias
@@ -19,6 +19,7 @@ from sever.tables._table import Table, name_key, unique_names
 Row: TypeAlias = tuple[int, list[str]]  # a line number and its cells
 
 _VALUE = re.compile(r"[-+\u2212<>=$€£'( ]*[.,]?\d[-+\d.,:/ '\xa0\u202feETZ]*[%$€£)]?")
+_CAPTION = re.compile(r"[#*†(\[`]|[^:]{1,30}:(?: |$)")
 _MAX_TITLE_ROWS = 30
 
 
@@ -56,10 +57,9 @@ def build_table(
 
     first = start[0]
     check_shape(1, len(first[1]))
-    cells, lines = _collect(chain(start[has_header:], filled), first, has_header, notes)
-    if len(lines) > 2 and _ends_in_total(cells):
-        notes.append(f"Skipped line {lines[-1]} as a total; rename its first cell to keep it.")
-        cells, lines = [column[:-1] for column in cells], lines[:-1]
+    body = start[has_header:]
+    data = _without_footnotes(chain(body, filled), first, body[: (len(body) + 1) // 2], notes)
+    cells, lines = _collect(data, first, has_header, notes)
     labels = first[1] if has_header else [""] * len(cells)
     # Spreadsheets pad a table with columns that have neither a name nor a value.
     used = [j for j, column in enumerate(cells) if labels[j].strip() or _has_values(column)]
@@ -87,9 +87,11 @@ def _collect(
         for line, cells in rows:
             if len(cells) != width:
                 if len(cells) < needed or any(map(str.strip, cells[width:])):
+                    spans = any("\n" in cell for cell in cells)
+                    fix = "look for a stray quotation mark" if spans else "mend that row"
                     raise TableError(
                         f"Line {line} has {count(len(cells), 'cell')} but line {first[0]} has "
-                        f"{width}; mend that row, or check --separator and --header."
+                        f"{width}; {fix}, or check --separator and --header."
                     )
                 cells = (cells + [""] * width)[:width]
             if cells == names:
@@ -110,15 +112,51 @@ def _collect(
     return [pa.chunked_array(column, pa.string()) for column in chunks], lines
 
 
-def _ends_in_total(cells: list[pa.ChunkedArray]) -> bool:
-    """Whether the last row is the word Total, found in no other row, and then only numbers."""
-    last = [(column, column[-1].as_py()) for column in cells]
-    (column, label), *others = [(column, cell) for column, cell in last if cell.strip()]
-    return (
-        re.fullmatch(r"(grand )?(totals?|sum):?", label.strip().lower()) is not None
-        and not any(_is_word(cell) for _, cell in others)
-        and pc.sum(pc.equal(column, label)).as_py() == 1
-    )
+def _without_footnotes(
+    rows: Iterator[Row], first: Row, body: list[Row], notes: list[str]
+) -> Iterator[Row]:
+    """Yield all but the closing rows of words that are unlike the rows of the `body`."""
+    tail: deque[Row] = deque()
+    for row in rows:
+        tail.append(row)
+        if len(tail) > _MAX_TITLE_ROWS:
+            yield tail.popleft()
+    last = list(tail)
+    width = len(first[1])
+    start = len(last)
+    while start > 2 and width > 1 and _is_prose(last[start - 1][1], width):
+        start -= 1
+    is_dense = len(body) > 1 and body[1][0] == body[0][0] + 1
+    for i in range(start, len(last)):
+        (above, before), (line, cells) = last[i - 1 : i + 1]
+        is_apart = is_dense and line > above + 1 and not re.search("[\r\n]", "".join(before))
+        if _is_footnote(cells, width, is_apart, body):
+            notes.append(
+                f"Skipped {on_lines([line for line, _ in last[i:]])} as a footnote "
+                f"({quote(' '.join(cells).strip())})."
+            )
+            del last[i:]
+            break
+    yield from last
+
+
+def _is_prose(cells: list[str], width: int) -> bool:
+    """Whether a row starts with words, and does not fill the table's columns as data does."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    is_misfit = len(filled) == 1 or len(cells) != width
+    return _is_word(filled[0]) and (is_misfit or _CAPTION.match(filled[0]) is not None)
+
+
+def _is_footnote(cells: list[str], width: int, is_apart: bool, body: list[Row]) -> bool:
+    """Tell prose from a row that has gaps, or that was cut short, by the cells above its first."""
+    (j, cell), *others = [(j, cell.strip()) for j, cell in enumerate(cells) if cell.strip()]
+    above = [row[j].strip() for _, row in body if j < len(row) and row[j].strip()]
+    is_caption = bool(_CAPTION.match(cell)) and not any(map(_CAPTION.match, above))
+    if others and any(len(row) == len(cells) for _, row in body):
+        return is_caption and (is_apart or 2 * len(others) + 2 <= width)
+    is_among_values = sum(map(is_value, above)) > 0.7 * len(above)
+    is_long = len(cell.split()) > 2 * max((len(other.split()) for other in above), default=1)
+    return is_apart or is_caption or is_among_values or is_long
 
 
 def _has_values(column: pa.ChunkedArray) -> bool:
@@ -148,17 +186,17 @@ def _count_titles(rows: list[Row], expect: Sequence[str]) -> int:
         for i, (_, cells) in enumerate(rows[:titles]):
             if len(cells) == width and (filled[i] > 1 or " " not in cells[0].strip()):
                 return i
-            if filled[i] > 1 and any(map(_is_value, cells)):
+            if filled[i] > 1 and any(map(is_value, cells)):
                 return i
     return titles
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return len(cell) < 50 and _VALUE.fullmatch(cell.strip()) is not None
 
 
 def _is_word(cell: str) -> bool:
-    return not _is_value(cell) and cell.strip().lower() not in MISSING + NO_NUMBER
+    return not is_value(cell) and cell.strip().lower() not in MISSING + NO_NUMBER
 
 
 def _columns(rows: list[Row]) -> Iterator[tuple[str, list[str], bool]]:
@@ -167,7 +205,7 @@ def _columns(rows: list[Row]) -> Iterator[tuple[str, list[str], bool]]:
     for j, top in enumerate(rows[0][1][:500]):
         below = [cells[j].strip().lower() for cells in body if j < len(cells)]
         below = [cell for cell in below if cell not in MISSING]
-        yield top.strip(), below, sum(map(_is_value, below)) > 0.7 * len(below)
+        yield top.strip(), below, sum(map(is_value, below)) > 0.7 * len(below)
 
 
 def _names_numbers(rows: list[Row]) -> bool:
@@ -183,7 +221,7 @@ def _is_header(rows: list[Row], expect: Sequence[str]) -> bool:
     for_header = for_data = 0.0
     numbers = []
     for top, below, numeric in _columns(rows):
-        if _is_value(top):
+        if is_value(top):
             numbers.append(top)
         elif not _is_word(top):
             for_data += 0.5 * bool(top)
@@ -201,7 +239,7 @@ def _is_header(rows: list[Row], expect: Sequence[str]) -> bool:
 
 def _is_series(cells: list[str]) -> bool:
     whole = [int(cell) for cell in cells if re.fullmatch(r"[0-9]{1,9}", cell)]
-    if len(whole) < max(2, sum(map(_is_value, cells))) or len(set(np.diff(whole))) > 1:
+    if len(whole) < max(2, sum(map(is_value, cells))) or len(set(np.diff(whole))) > 1:
         return False
     years = 1900 <= whole[0] < whole[-1] <= 2100
     return years or whole[:3] == [0, 1, 2] or (len(whole) > 4 and whole[1] > whole[0])

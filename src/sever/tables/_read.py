@@ -3,21 +3,25 @@
 import gzip
 import io
 import os
-import re
 import sys
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from sever._common.files import PathLike
 from sever.columns import is_frame
 from sever.tables import _formats, _typed
 from sever.tables._delimited import read_delimited
 from sever.tables._errors import TableError, check_bytes, quote
+from sever.tables._json import is_json, read_json
 from sever.tables._table import Table
+from sever.tables._totals import without_totals
 
-_JSON = re.compile(rb'\s*\[?\s*\{\s*"[^"\n]*"\s*:')
+# Code pages cannot be told apart by a few accents, so only the commonest is a candidate.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _MARKS = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "point": "."}
 
 
@@ -37,7 +41,8 @@ def read_table(
     Parameters
     ----------
     source : path, "-" for standard input, or a pandas or Polars DataFrame
-        Delimited text, a workbook, Parquet, .npz or svmlight, gzipped or not.
+        Delimited text, JSON Lines, a JSON array, a workbook, Parquet, .npz or svmlight,
+        gzipped or not.
     header : int, optional
         The line or sheet row that holds the names, or 0 if there is none (``--header``).
     separator : str, optional
@@ -67,6 +72,10 @@ def read_table(
         raise TableError(f"--date-order must be dmy, mdy or ymd, not {quote(date_order)}.")
     if header is not None and header < 0:
         raise TableError("--header must be a line number, or 0 for no header.")
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError) as error:
+        raise TableError(f"--encoding: {quote(encoding)} is not a known encoding.") from error
 
     if is_frame(source):
         table = _typed.read_frame(source)
@@ -74,20 +83,12 @@ def read_table(
         raise TableError(
             f"A table is a path, or a pandas or Polars DataFrame, not a {type(source).__name__}."
         )
-    elif (data := _load(source)).startswith(b"PAR1") and (
-        data.endswith(b"PAR1") or b"\0" in data[:200]
-    ):
-        table = _typed.read_parquet(data)
-    elif _formats.is_npz(data):
-        table = _formats.read_npz(data)
-    elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        table = _formats.read_workbook(data, sheet, header, expect)
-    elif _JSON.match(data):
-        raise TableError("The file is JSON, which Sever does not read; save it as CSV or Parquet.")
-    elif separator is None and _formats.is_svmlight(data):
-        table = _formats.read_svmlight(data)
     else:
-        table = read_delimited(data, encoding, separator, header, expect)
+        data = _load(source)
+        found = _read_binary(data, separator, sheet, header, expect)
+        if found is None:
+            found = _read_text(data, ending(source), encoding, separator, header, expect)
+        table = found
 
     if len(table) == 0:
         fix = "; if its only line is data, pass --header 0" if table.format == "text" else ""
@@ -95,7 +96,68 @@ def read_table(
     if sheet is not None and table.format != "workbook":
         table.notes.append("--sheet has no effect: the file is not a workbook.")
     table.decimal, table.date_order = decimal, date_order
+    return without_totals(table) if table.format in ("text", "workbook") else table
+
+
+def ending(path: PathLike) -> str:
+    """Return a name's suffix in lower case, before any ".gz"."""
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def _read_binary(
+    data: bytes,
+    separator: str | None,
+    sheet: str | int | None,
+    header: int | None,
+    expect: Sequence[str],
+) -> Table | None:
+    """Read the formats whose libraries take bytes, or return None for any other."""
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:200]):
+        return _typed.read_parquet(data)
+    if _formats.is_npz(data):
+        return _formats.read_npz(data)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _formats.read_workbook(data, sheet, header, expect)
+    if separator is None and _formats.is_svmlight(data):
+        return _formats.read_svmlight(data)
+    return None
+
+
+def _read_text(
+    data: bytes,
+    suffix: str,
+    encoding: str | None,
+    separator: str | None,
+    header: int | None,
+    expect: Sequence[str],
+) -> Table:
+    encoding = encoding or _encoding(data)
+    try:
+        start = io.TextIOWrapper(io.BytesIO(data), encoding).read(4096).lstrip("\ufeff")
+        if separator is None and is_json(start, suffix):
+            table = read_json(data.decode(encoding).lstrip("\ufeff"), suffix)
+        else:
+            table = read_delimited(data, encoding, separator, header, expect)
+    except UnicodeError as error:
+        raise TableError(f"The file is not {encoding} text; name its --encoding.") from error
+    table.encoding = encoding
     return table
+
+
+def _encoding(data: bytes) -> str:
+    # A table's digits and symbols mislead the statistics for prose, so they get no say.
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise TableError("The file is not UTF-8, UTF-16 or cp1252 text; name its --encoding.")
+    # Excel needs the byte-order mark in a cleaned file as it did in this one.
+    return "utf_8_sig" if match.encoding == "utf_8" and match.bom else match.encoding
 
 
 def _load(source: PathLike) -> bytes:
