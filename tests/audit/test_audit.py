@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -212,3 +213,53 @@ def test_other_rows_than_the_training_rows_are_refused(samples, removing):
         model.audit(X, y, source="lab")
     with pytest.raises(ValueError, match="400 rows and source has 2"):
         model.audit(X, y, source=["a", "b"])
+
+
+@pytest.mark.parametrize("is_proportional", [True, False])
+def test_a_logarithm_is_suggested_where_it_fits_much_better(removing, is_proportional):
+    rng = np.random.default_rng(0)
+    X, noise = rng.normal(size=(500, 2)), 0.1 * rng.normal(size=500)
+    y = np.exp(X[:, 0] + noise)
+    if not is_proportional:
+        # As skewed, but the feature is skewed with it.
+        X, y = np.exp(X), np.exp(X[:, 0]) + 1 + noise
+    audit = SeverRegressor(strategy=removing()).fit(X, y).audit(X, y)
+    assert audit.to_dict()["suggests_log_target"] == is_proportional
+    assert ("its logarithm fitted much better" in str(audit)) == is_proportional
+
+
+@pytest.mark.parametrize("same_target", [True, False])
+def test_rows_with_different_targets_are_not_duplicates(samples, removing, same_target):
+    X, y, bad = samples
+    X, y = X.copy(), y if same_target else y + np.arange(len(y)) / 100
+    X[bad] = 15.0
+    (group,) = SeverRegressor(strategy=removing(bad)).fit(X, y).audit(X, y).suspect_groups
+    assert [trait.phrase for trait in group.traits if trait.column is None] == [
+        "the row is a duplicate" if same_target else "another row is the same but for its yield"
+    ]
+
+
+def test_columns_that_say_the_same_are_one_trait(samples, removing):
+    X, y, bad = samples
+    offline = bad | (np.arange(len(y)) % 10 == 0)
+    services = {name: np.where(offline, "no internet", "yes") for name in ("tv", "mail", "backup")}
+    X = X.assign(grams=1000 * X["dose"], **services)
+    learner = make_pipeline(make_column_transformer(("passthrough", ["dose", "heat"])), Ridge())
+    (group,) = SeverRegressor(learner, strategy=removing(bad)).fit(X, y).audit(X, y).suspect_groups
+    assert {frozenset([trait.column, *trait.same_in]) for trait in group.traits} >= {
+        frozenset(["dose", "grams"]),
+        frozenset(services),
+    }
+    assert len(group.traits) <= 4
+
+
+def test_a_removal_is_measured_on_the_rows_like_it(removing):
+    """Half of a small segment churns. Without those rows, the model thinks that none does."""
+    i = np.arange(1000)
+    X, segment = np.column_stack([i < 100, i // 2 % 50]).astype(float), i < 100
+    y = np.where(np.where(segment, i % 2 == 0, i % 10 == 0), "churn", "stay")
+    model = SeverClassifier(strategy=removing(segment & (y == "churn"))).fit(X, y)
+    (note,) = model.audit(X, y).suspect_groups[0].notes
+    before, after = re.search(r'chance of "churn" from (\S+)% to (\S+)%', note).groups()
+    assert float(before) == pytest.approx(50, abs=3)
+    assert float(after) < 3

@@ -63,7 +63,7 @@ def explain(
     # The models are asked about rows that were made up to test them, and may well complain.
     with warnings.catch_warnings(action="ignore"):
         exhibits = Exhibits(batch, target, found, refits)
-        sample, groups, change = exhibits.sample, exhibits.groups(sources), None
+        sample, groups, change = exhibits.sample, exhibits.groups(), None
         suspect_groups = [group for group in groups if not group.for_review]
         if refits.with_suspects is not None:
             traits = [trait for group in suspect_groups for trait in group.traits]

@@ -1,25 +1,30 @@
 """Each flagged group put into words, with the rows that show it best."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
-from sever._common.types import Ints
-from sever._common.words import date, listed, plain
+from sever._common.types import Ints, Mask
+from sever._common.words import count, date, listed, plain
 from sever.audit._batch import Batch
-from sever.audit._details import Blame, SourceTable
+from sever.audit._blame import blame_cells
 from sever.audit._findings import Findings
+from sever.audit._neighbours import effect_on_neighbours
 from sever.audit._predictions import Predictions
 from sever.audit._refits import Refits
 from sever.audit._result import Group
 from sever.audit._sample import Sample, SampleColumn, share_of_budget
-from sever.audit._traits import find_traits, odd_values, repeated_rows
+from sever.audit._traits import find_traits, repeated_rows
+from sever.audit._triggers import Trigger, name_marks
+from sever.audit._usual import UsualRange
 from sever.strategies import highest
 
 _EXAMPLES = 8
 _EXAMPLE_COLUMNS = 6
+_NAMED_CELLS = 3
 # As much as a browser sorts and searches without a wait.
 _LISTED_ROWS = 5000
 _LISTED_COLUMNS = 30
@@ -63,43 +68,80 @@ class Exhibits:
         self.n_columns = sample.n_columns - len(sample.columns) + len(self._given)
         kind = "category" if target.classify else "number"
         self._outcome = SampleColumn(target.name, kind, target.actual[sample.rows])
+        # A sparse matrix's few values in a column have no usual range.
+        doubted = [*([] if sp.issparse(sample.X) else self._given), self._outcome]
         local = sample.rows.searchsorted(shown)
         self.odd_cells = {
             (int(row), column.name)
-            for column in [*self._given, self._outcome]
-            for row in shown[odd_values(column, sample.ordinary)[local]]
+            for column in doubted
+            if column.kind in ("number", "date")
+            for row in shown[
+                UsualRange(column.values[sample.ordinary]).is_odd(column.values[local])
+            ]
         }
         self._odd_columns: dict[int, Counter[str]] = {key: Counter() for key in self._examples}
         for row, name in self.odd_cells:
             self._odd_columns[found.all_groups[row]][name] += 1
-        self.blame: dict[int, Blame] = {}
+        self.blame = blame_cells(refits.model, sample, doubted, target, found, self._listed)
 
-    def groups(self, sources: Sequence[SourceTable]) -> list[Group]:
+    def groups(self) -> list[Group]:
         """Describe every group, the largest first."""
-        sample, found, groups = self.sample, self._found, []
-        columns = sample.columns if self._target.classify else [*sample.columns, self._outcome]
-        copies = None
-        if sample.is_whole and found.members:
-            copies = repeated_rows([*sample.columns, self._outcome])
-        for rank, (key, rows) in enumerate(found.members.items()):
-            why, for_review = found.all_evidence[key], key >= len(found.evidence)
-            traits = []
-            if rank < _STUDIED_GROUPS:
-                traits = find_traits(columns, sample.drawn(key), sample.ordinary, copies)
-            groups.append(
-                Group(
-                    key - for_review * len(found.evidence),
-                    len(rows),
-                    why.kind,
-                    why.reason,
-                    why.figures,
-                    self._absurd(key) if why.kind == "extreme" else self._target.pull(rows),
-                    traits,
-                    self.examples(key, {trait.column for trait in traits}),
-                    for_review=for_review,
-                )
-            )
-        return groups
+        sample, copies = self.sample, {}
+        if sample.is_whole and self._found.members:
+            copies = repeated_rows(sample.columns, self._outcome)
+        return [
+            self._group(key, copies, is_studied=rank < _STUDIED_GROUPS)
+            for rank, key in enumerate(self._found.members)
+        ]
+
+    def _group(self, key: int, copies: Mapping[str, Mask], is_studied: bool) -> Group:
+        sample, target, found, refits = self.sample, self._target, self._found, self._refits
+        rows, why = found.members[key], found.all_evidence[key]
+        for_review = key >= len(found.evidence)
+        pull = self._absurd(key) if why.kind == "extreme" else target.pull(rows)
+        shared = name_marks(why.marks, rows, self._batch, sample, target)
+        traits, notes = [], self._blamed(key)
+        if is_studied:
+            columns = sample.columns if target.classify else [*sample.columns, self._outcome]
+            traits = find_traits(columns, sample.drawn(key), sample.ordinary, copies)
+            if trigger := Trigger.of(why.marks, key, sample, target):
+                aware = refits.model if for_review else refits.with_suspects
+                unaware = refits.without_review if for_review else refits.model
+                if unaware is not None:
+                    clause, unaware_pull = trigger.the_rest(unaware)
+                    shared += clause
+                    # A model that has learned the trigger finds nothing wrong with these rows.
+                    pull = unaware_pull if for_review and unaware_pull else pull
+                if aware is not None and unaware is not None:
+                    notes.append(trigger.effect(aware, unaware))
+            elif not for_review and why.kind != "extreme" and refits.with_suspects is not None:
+                models = refits.with_suspects, refits.model
+                notes.append(effect_on_neighbours(*models, sample, target, key))
+        return Group(
+            key - for_review * len(found.evidence),
+            len(rows),
+            why.kind,
+            why.reason,
+            why.figures,
+            pull,
+            traits,
+            self.examples(key, {trait.column for trait in traits}),
+            for_review=for_review,
+            trigger=shared and f"{shared}.",
+            notes=list(filter(None, notes)),
+        )
+
+    def _blamed(self, key: int) -> list[str]:
+        rows = [row for row in self.blame if self._found.all_groups[row] == key]
+        notes = [
+            f"In {self._batch.name(row)}, {self.blame[row].sentence}" for row in rows[:_NAMED_CELLS]
+        ]
+        if rest := rows[_NAMED_CELLS:]:
+            columns = Counter(name for row in rest for name in self.blame[row].columns)
+            names = listed([plain(name) for name, _ in columns.most_common(3)])
+            where = f"{'mostly ' * (len(columns) > 3)}in {names}"
+            notes.append(f"The reason names a cell in {count(len(rest), 'more row')}, {where}.")
+        return notes
 
     def examples(self, key: int, preferred: Collection[str | None] = ()) -> pd.DataFrame:
         """A group's rows with the highest scores, in the columns where they are oddest."""

@@ -38,6 +38,8 @@ class Trait:
         How many of the group's rows have it, and how many of those others.
     word : str or None
         The word, if the trait is that a text contains one.
+    same_in : tuple of str
+        Other columns that say the same, and are not listed as traits of their own.
     """
 
     column: str | None
@@ -45,6 +47,7 @@ class Trait:
     share: float
     share_of_kept: float
     word: str | None = None
+    same_in: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

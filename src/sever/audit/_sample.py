@@ -37,7 +37,7 @@ class SampleColumn:
     values : ndarray
         Floats with NaN, a date's being days since 1970, or else strings with None.
     place : int
-        Its position in ``X``.
+        Its position in ``X``, or -1 for the target.
     """
 
     name: str
@@ -117,14 +117,28 @@ class Sample:
         self.X, self.y = batch.take(self.rows), np.asarray(batch.y)[self.rows]
         self._frame = None if sp.issparse(X) else _as_frame(self.X)
         self.n_columns: int = (self.X if self._frame is None else self._frame).shape[1]
-        self.is_whole = True
-        self.columns = self._columns(batch.kinds)
+        self.is_whole, self._kinds = True, batch.kinds
+        self.columns = self._columns()
 
     def drawn(self, group: int) -> Mask:
         """Mark the rows that were drawn at random from a group."""
         return (self.groups == group) & (self.weights > 0)
 
-    def _columns(self, kinds: Mapping[str, str]) -> list[SampleColumn]:
+    def column(self, name: str | int | None) -> SampleColumn | None:
+        """Return a column by its name or position, or else the only one or the only text."""
+        if name is None:
+            texts = [c for c in self.columns if c.kind == "text" or self.n_columns == 1]
+            return texts[0] if len(texts) == 1 else None
+        if isinstance(name, str):
+            names = [] if self._frame is None else list(map(str, self._frame.columns))
+            return self.column(names.index(name)) if name in names else None
+        if not 0 <= name < self.n_columns:
+            return None
+        if self._frame is None:
+            return SampleColumn(f"x{name}", "number", self.X[:, [name]].toarray().ravel(), name)
+        return _read_column(self._frame.iloc[:, name], name, self._kinds)
+
+    def _columns(self) -> list[SampleColumn]:
         if self._frame is None:
             places = self._telling(self.X)
             block = self.X[:, places].toarray().astype(np.float64)
@@ -133,7 +147,7 @@ class Sample:
         places = np.flatnonzero(is_number)
         numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
         places = np.union1d(places[self._telling(numbers)], np.flatnonzero(~is_number))
-        return [_read_column(self._frame.iloc[:, j], int(j), kinds) for j in places]
+        return [_read_column(self._frame.iloc[:, j], int(j), self._kinds) for j in places]
 
     def _telling(self, numbers: Any) -> Ints:
         """The columns in which the groups' means are furthest from the unflagged rows'."""

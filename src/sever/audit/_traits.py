@@ -1,7 +1,7 @@
 """What a group's rows share that the kept rows do not, in the user's own columns and words."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ _MIN_GAP = 0.3
 _MIN_RATIO = 2
 # The chance that a group of random rows is given any trait.
 _CHANCE = 0.01
+# Two columns say the same if they agree this well: as the overlap of the rows that have each trait,
+# or as a rank correlation. Fewer unflagged rows than this cannot show that they do.
+_SAME = 0.9
+_MIN_WITNESSES = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class _Candidate:
     trait: Trait
     n_tried: float
     distance: float = 0.0
+    column: SampleColumn | None = None
+    has: Mask | None = None
 
     @property
     def gap(self) -> float:
@@ -41,43 +47,73 @@ class _Candidate:
 
 
 def find_traits(
-    columns: Sequence[SampleColumn], group: Mask, kept: Mask, copies: Mask | None
+    columns: Sequence[SampleColumn], group: Mask, kept: Mask, copies: Mapping[str, Mask]
 ) -> list[Trait]:
-    """Return the group's traits, the most telling first. ``copies`` marks repeated rows."""
+    """Return the group's traits, the most telling first. ``copies`` is from `repeated_rows`."""
     if not kept.any():
         return []
-    candidates: list[_Candidate] = []
-    if copies is not None:
-        candidates.append(
-            _Candidate(_trait(None, "the row is a duplicate", copies, group, kept), 1)
-        )
+    candidates = [
+        _Candidate(_trait(None, phrase, has, group, kept), 1) for phrase, has in copies.items()
+    ]
     for column in columns:
         find = {"category": _categories, "text": _words}.get(column.kind, _range)
         candidates += find(column, group, kept)
         missing = pd.isna(column.values)
         phrase = f"{plain(column.name)} is missing"
-        candidates.append(_Candidate(_trait(column.name, phrase, missing, group, kept), 1))
+        trait = _trait(column.name, phrase, missing, group, kept)
+        candidates.append(_Candidate(trait, 1, column=column, has=missing))
     sizes = int(group.sum()), int(kept.sum()), len(columns)
     telling = [candidate for candidate in candidates if candidate.is_telling(*sizes)]
     telling.sort(key=lambda candidate: (-round(candidate.gap, 2), -candidate.distance))
     words = [c.trait for c in telling if c.trait.word is not None]
-    others = [c.trait for c in telling if c.trait.word is None]
-    return words[:_MAX_WORDS] + others[:_MAX_TRAITS]
+    others = _distinct([c for c in telling if c.trait.word is None], kept)
+    return words[:_MAX_WORDS] + others
 
 
-def repeated_rows(columns: Sequence[SampleColumn]) -> Mask:
-    """Mark each row that has an exact copy."""
-    frame = pd.DataFrame({i: column.values for i, column in enumerate(columns)})
-    return frame.duplicated(keep=False).to_numpy()
+def _distinct(candidates: list[_Candidate], kept: Mask) -> list[Trait]:
+    """The first few traits, each with the later columns that only repeat it."""
+    firsts: list[tuple[_Candidate, list[str]]] = []
+    for one in candidates[: 4 * _MAX_TRAITS]:
+        same = next((names for first, names in firsts if _say_the_same(first, one, kept)), None)
+        if same is None:
+            firsts.append((one, []))
+        else:
+            same.append(str(one.trait.column))
+    return [replace(first.trait, same_in=tuple(names)) for first, names in firsts[:_MAX_TRAITS]]
 
 
-def odd_values(column: SampleColumn, kept: Mask) -> Mask:
-    """Mark the numbers that lie well outside the range of nearly all kept rows."""
-    if column.kind not in ("number", "date") or np.isnan(column.values[kept]).all():
-        return np.zeros(len(kept), dtype=bool)
-    low, high = np.nanquantile(column.values[kept], [0.001, 0.999])
-    margin = 0.1 * (high - low)
-    return (column.values < low - margin) | (column.values > high + margin)
+def _say_the_same(a: _Candidate, b: _Candidate, kept: Mask) -> bool:
+    """Traits that merely coincide in the group are separate facts, so the other rows decide."""
+    if a.has is None or b.has is None or not a.column or not b.column or a.column is b.column:
+        return False
+    # A column that goes with the target explains it, and does not repeat it.
+    if min(a.column.place, b.column.place) < 0:
+        return False
+    kinds = {a.column.kind, b.column.kind}
+    if kinds <= {"number", "date"}:
+        pair = pd.DataFrame({"a": a.column.values[kept], "b": b.column.values[kept]})
+        if abs(pair.corr("spearman").iloc[0, 1]) >= _SAME**0.5:
+            return True
+    rows = kept
+    if np.sum((a.has | b.has) & kept) < _MIN_WITNESSES:
+        if kinds != {"category"}:
+            return False
+        # Levels that never occur apart, such as "no internet" in each of its services.
+        rows = np.ones_like(kept)
+    return bool(np.sum(a.has & b.has & rows) >= _SAME * np.sum((a.has | b.has) & rows))
+
+
+def repeated_rows(columns: Sequence[SampleColumn], target: SampleColumn) -> dict[str, Mask]:
+    """Mark the rows with an exact copy, and those with a twin that has another target."""
+    cells = pd.DataFrame({i: column.values for i, column in enumerate(columns)})
+    twins = pd.DataFrame(
+        {"cells": pd.util.hash_pandas_object(cells, index=False), "y": target.values}
+    )
+    disputed = twins.groupby("cells")["y"].transform("nunique") > 1
+    return {
+        "the row is a duplicate": twins.duplicated(keep=False).to_numpy(),
+        f"another row is the same but for its {plain(target.name)}": disputed.to_numpy(),
+    }
 
 
 def _trait(column: str | None, phrase: str, has: Mask, group: Mask, kept: Mask) -> Trait:
@@ -92,7 +128,8 @@ def _categories(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Cand
     )
     for j in np.argsort(outside - inside, kind="stable")[:2]:
         phrase = f"{plain(column.name)} is {column.spell(levels[j])}"
-        yield _Candidate(_trait(column.name, phrase, codes == j, group, kept), len(levels))
+        trait = _trait(column.name, phrase, codes == j, group, kept)
+        yield _Candidate(trait, len(levels), column=column, has=codes == j)
 
 
 def _words(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
@@ -134,7 +171,9 @@ def _range(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate
     phrase, has = _spell_range(column, low, high, outside)
     with np.errstate(all="ignore"):
         distance = np.abs(np.median(inside) - np.median(outside)) / outside.std()
-    yield _Candidate(_trait(column.name, phrase, has, group, kept), n_tried, float(distance))
+    yield _Candidate(
+        _trait(column.name, phrase, has, group, kept), n_tried, float(distance), column, has
+    )
 
 
 def _spell_range(column: SampleColumn, low: float, high: float, usual: Floats) -> tuple[str, Mask]:
