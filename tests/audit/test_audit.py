@@ -162,12 +162,13 @@ def test_a_category_that_only_suspects_have(samples, removing):
     assert "lab is &#34;new&#34;" in audit.to_html()
 
 
-def test_an_absurd_number_is_pointed_out(samples):
+def test_an_absurd_number_is_pointed_out(samples, removing):
     X, y, bad = samples
     X, y = X[~bad].copy(), y[~bad]
     X.iloc[5, 1] = 1e150
-    audit = SeverRegressor(random_state=0).fit(X, y).audit(X, y)
+    audit = SeverRegressor(strategy=removing()).fit(X, y).audit(X, y)
     assert "Look at heat." in audit.suspect_groups[0].pull
+    assert audit.to_frame()["reason"].iloc[5].startswith("heat is 1e+150, far outside")
     assert json.loads(json.dumps(audit.to_dict(), allow_nan=False))["n_suspects"] == 1
 
 

@@ -51,8 +51,9 @@ def audit_of(table, strategy):
         ({"lot": -1}, "lot is -1, probably a placeholder."),
         # Within the range, 250 would be the obvious guess, and the price rules it out.
         ({"area": 2500}, "area is 2500, far outside its usual 60"),
+        ({"lot": 9_000_000}, "lot is 9000000; it should perhaps be 9000"),
         # The model is indifferent, and several powers of ten are possible.
-        ({"lot": 9_000_000}, "lot is 9000000, far outside its usual"),
+        ({"lot": 2_000_000}, "lot is 2000000, far outside its usual"),
     ],
     ids=lambda value: str(value) if isinstance(value, dict) else "",
 )

@@ -109,7 +109,7 @@ def test_users_text_stays_text(sever, flats):
     flats.rename(columns={"area": "<img src=x>", "rent": "<b>{{7*7}}"}).to_csv("f.csv", index=False)
     said = sever("audit f.csv --target last --id ref --source agent --out out").out
     assert "\x1b" not in said
-    assert not re.search(r"<script|<img|<b>\{", report())
+    assert not re.search(r"<script>alert|<img|<b>\{", report())
     assert "&lt;script&gt;" in report()
     assert "&lt;b&gt;{{7*7}}" in report()
     assert rows()["ref"].str.startswith("'=").all()

@@ -26,7 +26,7 @@ def test_the_demo_shows_the_defence_and_ends_with_a_report(sever):
     assert min(error["Undefended"], error["Loss-trimmed"]) > 1.15 * error["Clean"]
     rows = pd.read_csv("sever-demo/rows.csv")
     assert np.mean(rows["suspect"] == (rows["origin"] == "planted")) > 0.98
-    assert "are suspect.</h1>" in Path("sever-demo/report.html").read_text("utf-8")
+    assert "are suspect" in Path("sever-demo/report.html").read_text("utf-8")
 
 
 @pytest.fixture

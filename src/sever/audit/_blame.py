@@ -6,6 +6,7 @@ outside its column's range, only common slips are tried, and the model is asked 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,7 @@ from sever.audit._details import Blame
 from sever.audit._findings import Findings
 from sever.audit._predictions import Predictions
 from sever.audit._sample import Sample, SampleColumn
-from sever.audit._slips import Slip, is_placeholder, wrong_keys, wrong_units
+from sever.audit._slips import Slip, is_placeholder, wrong_keys, wrong_order, wrong_units
 from sever.audit._spelling import blame_spelling
 from sever.audit._usual import UsualRange
 
@@ -103,7 +104,9 @@ class _Cells:
                 repairs[i] = list(self._repairs(i, odd[i]))
                 budget -= len(repairs[i]) if odd[i] else 0
         unrepaired = {i: _Repair({}, "", 1.0) for i, some in repairs.items() if some}
-        self._ask([(i, one) for i in unrepaired for one in (unrepaired[i], *repairs[i])])
+        # A model that takes numbers for codes may refuse a new one, and so confirms nothing.
+        with suppress(ValueError, TypeError):
+            self._ask([(i, one) for i in unrepaired for one in (unrepaired[i], *repairs[i])])
 
         blame, guesses = {}, defaultdict(list)
         for i, row in zip(local, rows.tolist(), strict=True):
@@ -112,12 +115,13 @@ class _Cells:
             )
             if one := one or self._point_at(i, odd[i]):
                 blame[row] = one
-                if not odd[i]:
+                if len(odd[i]) > 2 or not any(self._is_absurd(i, j) for j in odd[i]):
                     guesses[self._sample.groups[i]].append(row)
         # Rows that went for one cause have one fault, so a slip that fits only a few is chance.
         sizes = np.bincount(self._sample.groups[local])
         for key, some in guesses.items():
-            if self._found.all_evidence[key].kind != "lone" and 2 * len(some) < sizes[key]:
+            is_one_cause = self._found.all_evidence[key].kind not in ("lone", "extreme")
+            if is_one_cause and 2 * len(some) < sizes[key]:
                 for row in some:
                     del blame[row]
         return blame
@@ -131,10 +135,14 @@ class _Cells:
             if self._columns[j].kind == "date":
                 continue
             if is_placeholder(value):
-                grid = np.quantile(usual.values, np.linspace(0.05, 0.95, 19), method="nearest")
+                grid = np.quantile(usual.values, np.linspace(0.02, 0.98, 49), method="nearest")
                 yield from (_Repair({j: other}, "a placeholder", 1.0) for other in np.unique(grid))
                 continue
-            yield from self._retyped(j, [*wrong_units(value), *wrong_keys(value)])
+            slips = [*wrong_units(value), *wrong_keys(value)]
+            # Some order of its digits brings any value just past the range back into it.
+            yield from self._retyped(
+                j, [*slips, *wrong_order(value)] if usual.is_absurd(value) else slips
+            )
             for k, column in enumerate(self._columns):
                 other = self._value(i, k)
                 if column.kind == "number" and usual.holds(other) and self._ranges[k].holds(value):
@@ -197,7 +205,7 @@ class _Cells:
         if not fitting:
             return None
         best = max(fitting, key=lambda one: one.likelihood)
-        j, sure = best.column, is_confirmed(best)
+        j = best.column
         names = tuple(self._columns[k].name for k in best.cells)
         if len(best.cells) == 2:
             cells = listed([self._cell(i, k) for k in best.cells])
@@ -219,7 +227,9 @@ class _Cells:
             meant = f"about {_rounded(best.value)}"
         else:
             meant = " or ".join(f"{number(one.value, 10)} ({one.cause})" for one in rivals)
-        how_sure = "probably" if odd and sure else "perhaps"
+        # A model that cannot extrapolate objects to any value far along a heavy tail.
+        is_sure = odd and is_confirmed(best) and not self._ranges[j].has_heavy_tail
+        how_sure = "probably" if is_sure else "perhaps"
         return Blame(names, f"{self._cell(i, j)}; it should {how_sure} be {meant}.")
 
     def _point_at(self, i: int, odd: list[int]) -> Blame | None:

@@ -65,7 +65,7 @@ class Exhibits:
 
         # A date's month and weekday may be traits, but in an example the date says it all.
         self._given = [c for c in sample.columns if c.name in batch.kinds or not batch.kinds]
-        self.n_columns = sample.n_columns - len(sample.columns) + len(self._given)
+        self.n_columns = len(batch.kinds) or sample.n_columns
         kind = "category" if target.classify else "number"
         self._outcome = SampleColumn(target.name, kind, target.actual[sample.rows])
         # A sparse matrix's few values in a column have no usual range.
@@ -87,7 +87,7 @@ class Exhibits:
     def groups(self) -> list[Group]:
         """Describe every group, the largest first."""
         sample, copies = self.sample, {}
-        if sample.is_whole and self._found.members:
+        if sample.is_whole and sample.columns and self._found.members:
             copies = repeated_rows(sample.columns, self._outcome)
         return [
             self._group(key, copies, is_studied=rank < _STUDIED_GROUPS)
@@ -140,7 +140,7 @@ class Exhibits:
             columns = Counter(name for row in rest for name in self.blame[row].columns)
             names = listed([plain(name) for name, _ in columns.most_common(3)])
             where = f"{'mostly ' * (len(columns) > 3)}in {names}"
-            notes.append(f"The reason names a cell in {count(len(rest), 'more row')}, {where}.")
+            notes.append(f"A faulty cell is named for {count(len(rest), 'more row')}, {where}.")
         return notes
 
     def examples(self, key: int, preferred: Collection[str | None] = ()) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from sever._common import words as _words
 from sever._common.types import Floats, Ints, Mask
 from sever.audit._batch import Batch
 from sever.audit._findings import Findings
+from sever.columns import as_days, as_numbers, column_kind
 from sever.gradients import Matrix
 
 _KEPT_ROWS = 20_000
@@ -23,7 +24,6 @@ _CELLS = 20_000_000
 # Of more numeric columns than this, only those in which a group differs most are looked at.
 _MAX_NUMBERS = 200
 _MAX_GROUPS = 20
-_TEXT_WORDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,9 @@ class Sample:
         places = np.flatnonzero(is_number)
         numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
         places = np.union1d(places[self._telling(numbers)], np.flatnonzero(~is_number))
-        return [_read_column(self._frame.iloc[:, j], int(j), self._kinds) for j in places]
+        columns = [_read_column(self._frame.iloc[:, j], int(j), self._kinds) for j in places]
+        self.is_whole &= all(columns)
+        return list(filter(None, columns))
 
     def _telling(self, numbers: Any) -> Ints:
         """The columns in which the groups' means are furthest from the unflagged rows'."""
@@ -222,25 +224,18 @@ def _like(X: Any, frame: pd.DataFrame) -> Any:
     return cells if isinstance(X, np.ndarray) else cells.tolist()
 
 
-def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> SampleColumn:
-    """Decide what kind of values these are."""
+def _read_column(cells: pd.Series, place: int, kinds: Mapping[str, str]) -> SampleColumn | None:
+    """Return None for a kind that words cannot describe, such as an embedding."""
     name = str(cells.name)
-    if cells.dtype.kind == "M":
-        since = cells - pd.Timestamp(0, tz=cells.dt.tz)
-        return SampleColumn(
-            name, "date", (since / pd.Timedelta(days=1)).to_numpy(np.float64), place
-        )
-    if cells.dtype.kind in "fiu":
-        numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
-        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-        return SampleColumn(name, kinds.get(name, "number"), numbers, place)
-    strings = cells.astype(object).map(str).to_numpy(dtype=object, copy=True)
-    strings[cells.isna().to_numpy()] = None
-    distinct = pd.Series(pd.unique(strings)).dropna()
-    is_text = (
-        not isinstance(cells.dtype, pd.CategoricalDtype)
-        and pd.api.types.infer_dtype(cells) == "string"
-        and len(distinct) > min(50, len(cells) / 2)
-        and distinct[:1000].str.count(r"\w\w+").mean() >= _TEXT_WORDS
-    )
-    return SampleColumn(name, kinds.get(name, "text" if is_text else "category"), strings, place)
+    kind = kinds.get(name) or column_kind(cells)
+    if kind in ("category", "text"):
+        strings = cells.astype(object).map(str).to_numpy(dtype=object, copy=True)
+        strings[cells.isna().to_numpy()] = None
+        return SampleColumn(name, kind, strings, place)
+    if kind not in ("number", "date"):
+        return None
+    if cells.dtype.kind not in "fiu":
+        return SampleColumn(name, kind, (as_days if kind == "date" else as_numbers)(cells), place)
+    # A number too large to learn from is still one to show.
+    numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+    return SampleColumn(name, kind, np.where(np.isfinite(numbers), numbers, np.nan), place)

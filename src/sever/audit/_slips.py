@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+# A slip that can fall on any of some five digits is that much rarer on a given one.
+_ONE_OF_MANY = 0.2
+
 
 class Slip(NamedTuple):
     """What a cell may have been meant to hold, how it went wrong, and how common that slip is."""
@@ -26,18 +29,26 @@ def wrong_units(value: float) -> Iterator[Slip]:
 
 
 def wrong_keys(value: float) -> Iterator[Slip]:
-    """A stray sign, a digit too many, or two in the wrong order.
-
-    A number has many such neighbours, so each counts for less, except that of a key struck twice.
-    """
+    """A stray sign, or a digit too many; most often that of a key struck twice."""
     yield Slip(-value, "the wrong sign")
-    text = f"{value:.12g}"
-    if "e" in text:
-        return
-    for i, (digit, after) in enumerate(zip(text, text[1:] + " ", strict=True)):
+    text = _digits(value)
+    for i, digit in enumerate(text):
         rest = text[:i] + text[i + 1 :]
         if digit.isdigit() and rest.strip("-."):
-            yield Slip(float(rest), "a digit too many", 1.0 if digit == after else 0.2)
-        if (digit + after).isdigit() and digit != after:
-            swapped = text[:i] + after + digit + text[i + 2 :]
-            yield Slip(float(swapped), "two digits swapped", 0.2)
+            weight = 1.0 if text[i + 1 : i + 2] == digit else _ONE_OF_MANY
+            yield Slip(float(rest), "a digit too many", weight)
+
+
+def wrong_order(value: float) -> Iterator[Slip]:
+    text = _digits(value)
+    for i in range(len(text) - 1):
+        if (pair := text[i : i + 2]).isdigit():
+            yield Slip(
+                float(text[:i] + pair[::-1] + text[i + 2 :]), "two digits swapped", _ONE_OF_MANY
+            )
+
+
+def _digits(value: float) -> str:
+    """Nobody types a number that needs an exponent digit by digit."""
+    text = f"{value:.12g}"
+    return "" if "e" in text else text

@@ -12,7 +12,7 @@ from sever._common.words import count, listed, number, percent, plain, quoted
 from sever.audit._details import SourceTable
 from sever.audit._findings import Findings
 from sever.audit._predictions import Predictions
-from sever.audit._tally import tally, worst_first
+from sever.audit._tally import tally
 from sever.clues import Mark, SourceColumn
 
 _TAIL = 0.025
@@ -33,7 +33,9 @@ def compare_sources(column: SourceColumn, target: Predictions, found: Findings) 
         wrong = (target.actual != target.predicted)[judged]
         table = table.assign(**_shares(wrong, codes, size))
         usual = float(wrong[sound].mean()) if sound.any() else np.nan
-        return SourceTable(column.name, column.codes, worst_first(table), "disagreement", usual)
+        return SourceTable(
+            column.name, column.codes, _in_order(table, table["low"] - usual), "disagreement", usual
+        )
 
     is_ratio = target.has_proportional_errors(found.ordinary)
     errors = (target.log_ratios() if is_ratio else target.actual - target.predicted)[judged]
@@ -48,19 +50,29 @@ def compare_sources(column: SourceColumn, target: Predictions, found: Findings) 
             & (np.abs(bias["estimate"]) >= _MOSTLY_BIAS * miss),
             spread=miss / (np.median(np.abs(errors[sound])) if sound.any() else np.nan),
         )
+    table = _in_order(table, np.maximum(bias["low"], -bias["high"]))
     if is_ratio:
-        return SourceTable(column.name, column.codes, worst_first(table), "ratio", 1.0)
-    return SourceTable(column.name, column.codes, worst_first(table), "bias", 0.0)
+        return SourceTable(column.name, column.codes, table, "ratio", 1.0)
+    return SourceTable(column.name, column.codes, table, "bias", 0.0)
 
 
-def is_about(mark: Mark, column: str | int | None) -> bool:
+def _in_order(table: pd.DataFrame, clearance: Floats) -> pd.DataFrame:
+    """Those that stand out, then those whose interval is clearest of the usual value."""
+    keys = table.assign(
+        blamed=table["n_suspects"] * table["stands_out"], clearance=np.fmax(clearance, 0)
+    )
+    by = ["stands_out", "blamed", "clearance", "n_suspects", "n_review", "n_rows"]
+    return table.loc[keys.sort_values(by, ascending=False, kind="stable").index]
+
+
+def _is_about(mark: Mark, column: str | int | None) -> bool:
     """Whether a mark names a source in this column. A lone column may have come without a name."""
     return mark.kind == "source" and (mark.column == column or None in (mark.column, column))
 
 
 def _marked(column: SourceColumn, found: Findings) -> Mask:
     marks = (mark for why in found.all_evidence for mark in why.marks)
-    names = [str(mark.value) for mark in marks if is_about(mark, column.name)]
+    names = [str(mark.value) for mark in marks if _is_about(mark, column.name)]
     return pd.Index(column.levels).isin(names)
 
 
@@ -112,7 +124,11 @@ def about_sources(sources: list[SourceTable], found: Findings) -> list[str]:
         )
     for one in odd:
         table = one.table[one.table["stands_out"]]
-        if table["n_suspects"].sum() > 1:
+        theirs = table["n_suspects"].sum()
+        if (
+            theirs > max(1, 2 * table["n_rows"].sum() * found.suspect.mean())
+            or theirs == found.suspect.sum() > 1
+        ):
             remarks.append(_share_of_suspects(table, found))
         remarks += [_how_it_is_off(one, line) for line in table.head(_MAX_NAMED).itertuples()]
         if len(table) > _MAX_NAMED:

@@ -30,12 +30,8 @@ def tally(codes: Ints, names: np.ndarray, found: Findings) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def worst_first(table: pd.DataFrame) -> pd.DataFrame:
-    by = ["stands_out", "n_suspects", "n_review", "n_rows"]
-    return table.sort_values(by, ascending=False, kind="stable")
-
-
 def tally_classes(labels: np.ndarray, found: Findings) -> list[Tally]:
     codes, names = pd.factorize(labels)
-    table = worst_first(tally(codes, names, found))
+    by = ["stands_out", "n_suspects", "n_review", "n_rows"]
+    table = tally(codes, names, found).sort_values(by, ascending=False, kind="stable")
     return [Tally(**one) for one in table.head(_MAX_CLASSES).to_dict("records")]

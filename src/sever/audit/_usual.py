@@ -48,6 +48,11 @@ class UsualRange:
         self._odd = odd, high + _MARGIN * width
         self._absurd = absurd, high + max(width, _TAIL_LENGTHS * (high - ninth))
 
+    @property
+    def has_heavy_tail(self) -> bool:
+        """Whether a value ten times the typical one would be in the range."""
+        return bool(self.low >= 0 and self.high > 10 * self.values[len(self.values) // 2])
+
     def is_odd(self, value: Any) -> Any:
         return (value < self._odd[0]) | (value > self._odd[1])
 

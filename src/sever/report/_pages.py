@@ -1,83 +1,47 @@
 """Filling in the templates."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import base64
+import hashlib
+from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from sever import __version__
 from sever._common import words as _words
-from sever._common.types import Ints
 from sever.audit import Audit, log_target_advice
 from sever.report import _figures
-
-_MAX_CELL = 240
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The file that the rows came from.
-
-    Attributes
-    ----------
-    name : str
-    notes : sequence of str
-        What was inferred while reading it.
-    labels : callable, optional
-        Given positions, returns a frame of what identifies those rows, such as their lines.
-    cells : callable, optional
-        Given positions, returns a frame of those rows as the file spells them.
-    keys : callable, optional
-        Given positions, returns the ``line``, ``id`` and ``check`` of those rows for
-        ``decisions.csv``, as they are, with no apostrophe.
-    decisions : DataFrame, optional
-        Earlier decisions, as ``line``, ``id``, ``decision`` and ``check``, with no apostrophe.
-        The download carries them on.
-    """
-
-    name: str
-    notes: Sequence[str] = ()
-    labels: Callable[[Ints], pd.DataFrame] | None = None
-    cells: Callable[[Ints], pd.DataFrame] | None = None
-    keys: Callable[[Ints], pd.DataFrame] | None = None
-    decisions: pd.DataFrame | None = None
-
-
-@dataclass(frozen=True)
-class _Cell:
-    text: str
-    is_number: bool = False
-    is_odd: bool = False
+from sever.report._decisions import decidable
+from sever.report._origin import Origin
+from sever.report._rows import lay_out
+from sever.report._sources import source_lines
 
 
 def audit_page(audit: Audit, origin: Origin | None = None) -> str:
-    """Return an audit's report. Without an origin, rows go by their index."""
+    """Return an audit's report. Without an origin, rows go by their position and index."""
     details = audit._details
-    geometry, has_suspects = details.picture, bool(audit.suspect_groups)
+    picture, has_rows = details.picture, len(details.listed) > 0
+    script = files("sever.report").joinpath("templates/review.js").read_text("utf-8")
     return _render(
         "audit.html",
         audit=audit,
+        details=details,
         origin=origin,
         advice=log_target_advice(audit, in_python=origin is None),
-        groups=[
-            (g, _columns(audit, g.examples, origin))
-            for g in audit.suspect_groups + audit.groups_for_review
-        ],
-        close_calls=None
-        if not len(details.close_calls)
-        else _columns(audit, details.close_calls, origin),
-        target=details.target,
-        screened=details.screened,
-        classes=details.classes,
-        sources=[one for table in details.sources for one in table.records()],
-        change=details.change,
+        listed=lay_out(audit, details.listed, origin, is_flagged=True) if has_rows else None,
+        close_calls=lay_out(audit, details.close_calls, origin, is_flagged=False),
+        data=decidable(audit, origin) if has_rows else None,
+        # The page may run this script and no other, whatever the user's cells hold.
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        sources=[(table, *source_lines(table)) for table in details.sources],
         scores=_figures.score_distribution(audit),
-        directions=geometry and _figures.top_two_directions(geometry, audit.groups),
-        spectrum=geometry and _figures.spectrum(geometry, has_suspects),
+        directions=picture and _figures.top_two_directions(picture, audit),
+        spectrum=picture and _figures.spectrum(picture, bool(audit.suspect_groups)),
     )
 
 
@@ -93,46 +57,6 @@ def stress_page(
     return _render(
         "stress.html", attacks=attacks, verdict=verdict, classify=classify, origin=origin
     )
-
-
-def _columns(
-    audit: Audit, examples: pd.DataFrame, origin: Origin | None
-) -> list[tuple[str, list[_Cell]]]:
-    """Example rows as they are shown, column by column."""
-    details, rows = audit._details, examples.index.to_numpy()
-    if origin and origin.labels:
-        labels = origin.labels(rows)
-    else:
-        labels = pd.DataFrame({details.index.name or "row": list(map(str, details.index[rows]))})
-    spelled = origin.cells(rows) if origin and origin.cells else pd.DataFrame()
-
-    def column(name: str, values: Any) -> tuple[str, list[_Cell]]:
-        texts = spelled.get(name, values)
-        is_number = np.asarray(values).dtype.kind in "fiu"
-        return name, [
-            _Cell(_text(text), is_number, (row, name) in details.odd_cells)
-            for row, text in zip(rows, texts, strict=True)
-        ]
-
-    def rounded(name: str, values: np.ndarray) -> tuple[str, list[_Cell]]:
-        is_number = values.dtype.kind == "f"
-        return name, [_Cell(_text(value, digits=3), is_number) for value in values]
-
-    return [
-        *((str(name), [_Cell(_text(v)) for v in values]) for name, values in labels.items()),
-        rounded("score", audit.scores[rows]),
-        column(details.target, details.actual[rows]),
-        rounded("model expects", details.predicted[rows]),
-        *(column(str(name), values) for name, values in examples.items()),
-    ]
-
-
-def _text(value: Any, digits: int = 6) -> str:
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float | np.floating):
-        return _words.number(float(value), digits)
-    return _words.plain(value, _MAX_CELL)
 
 
 def _render(template: str, **values: Any) -> str:
@@ -151,6 +75,8 @@ def _environment() -> Environment:
     environment.filters.update(
         colour=_figures.colour,
         fine_percent="{:.1%}".format,
+        count=_words.count,
+        listed=_words.listed,
         number=_words.number,
         percent=_words.percent,
         plain=_words.plain,
