@@ -92,6 +92,13 @@ def test_a_factor_that_fits_few_rows_of_a_group_is_chance(removing):
         assert reasons.str.contains("perhaps be 50000").sum() == n_blamed
 
 
+def test_a_vague_model_confirms_no_factor(removing):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"area": rng.uniform(size=600), "price": rng.exponential(100, 600)})
+    table.loc[:1, "price"] = 600, 900
+    assert set(audit_of(table, removing(ROWS < 2)).to_frame()["reason"][:2]) == {"Reason 0."}
+
+
 def test_a_misspelt_label_is_named_where_the_model_agrees(removing):
     X = np.random.default_rng(0).normal(size=(600, 2))
     X[:3, 0] = 2, -2, -2

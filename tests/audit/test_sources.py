@@ -1,11 +1,13 @@
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest, quantile_test
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from sever import SeverClassifier, SeverRegressor
 from sever.strategies import Mark
@@ -29,7 +31,7 @@ def test_sources_are_listed_when_nothing_is_flagged(agents, removing):
     X, truth, noise, agent, _ = agents
     y = truth + 10 * noise
     model = SeverRegressor(LinearRegression(), strategy=removing()).fit(X, y)
-    audit = model.audit(X, y, agent)
+    audit = model.screen(X, y, agent, trusted=np.arange(N))
     assert "No source stands out." in audit.remarks
     errors = y - model.predict(X)
     errors -= np.median(errors)
@@ -65,9 +67,9 @@ def test_a_labeller_at_random_among_two_columns(agents, removing):
     X, truth, noise, agent, is_c = agents
     y = np.where(is_c, noise > 0, truth > 400)
     source = pd.DataFrame({"agent": agent, "day": np.tile(["C", "D", None], N // 3)})
-    strategy = removing(review=[is_c], marks=[Mark("source", "agent", "C")])
-    model = SeverClassifier(LogisticRegression(), strategy=strategy).fit(X, y)
-    audit = model.audit(X, y, source)
+    model = SeverClassifier(LogisticRegression(), strategy=removing()).fit(X, y)
+    model._yardstick = replace(model._yardstick, limit=0.0)
+    audit = model.screen(X, y, source)
     listed = audit.to_dict()["sources"]
     assert {one["name"] for one in listed if one["column"] == "day"} == {"C", "D", "(none)"}
     (odd,) = (one for one in listed if one["stands_out"])
@@ -75,6 +77,18 @@ def test_a_labeller_at_random_among_two_columns(agents, removing):
     assert odd["disagreement"] == pytest.approx(wrong.statistic)
     assert odd["interval"] == pytest.approx(wrong.proportion_ci(method="wilson"))
     assert f"agent C disagrees with the model on {wrong.statistic:.0%}" in str(audit)
+
+
+def test_a_model_that_learns_by_heart_does_not_excuse_a_source(agents, removing):
+    X, truth, noise, agent, is_c = agents
+    y = np.where(is_c, noise > 0, truth > 400)
+    source = pd.DataFrame({"agent": agent, "day": np.tile(["C", "D"], N // 2)})
+    strategy = removing(review=[is_c], marks=[Mark("source", "agent", "C")])
+    model = SeverClassifier(DecisionTreeClassifier(random_state=0), strategy=strategy).fit(X, y)
+    assert model.score(X, y) == 1
+    (odd,) = (one for one in model.audit(X, y, source).to_dict()["sources"] if one["stands_out"])
+    assert odd["column"] == "agent"
+    assert odd["disagreement"] == pytest.approx(0.5, abs=0.05)
 
 
 def test_thousands_of_tiny_sources(agents, removing):

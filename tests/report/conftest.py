@@ -65,23 +65,34 @@ def browser():
         browser.close()
 
 
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a page from a file. It may raise no error, and ask for nothing else."""
-    contexts, faults = [], []
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One tab serves most tests, since each new one starts a process."""
+    return browser.new_page(offline=True)
 
-    def visit(html, **options):
-        path = tmp_path / "report.html"
+
+@pytest.fixture
+def visit(browser, tab, tmp_path):
+    """Open a page from a file. It may raise no error, and ask for nothing else."""
+    path, faults = tmp_path / "report.html", []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda said: said.type == "error" and faults.append(said.text),
+        "request": lambda asked: asked.url != path.as_uri() and faults.append(asked.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+
+    def visit(html, width=1280, scripts=True):
         path.write_text(html, encoding="utf-8")
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-        page.on("request", lambda asked: asked.url != path.as_uri() and faults.append(asked.url))
+        page = tab if scripts else browser.new_page(offline=True, java_script_enabled=False)
+        page.set_viewport_size({"width": width, "height": 700})
         page.goto(path.as_uri())
         return page
 
     yield visit
-    for context in contexts:
-        context.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    if tab.url.startswith("file:"):
+        tab.evaluate("localStorage.clear()")
     assert not faults

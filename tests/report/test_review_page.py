@@ -98,7 +98,7 @@ def test_earlier_decisions_are_carried_on(visit, make_audit):
 
 
 def test_without_scripts_on_a_phone(visit, html):
-    page = visit(html, java_script_enabled=False, viewport={"width": 360, "height": 700})
+    page = visit(html, width=360, scripts=False)
     assert page.locator(f"{ROWS}:visible").count() == 20
     assert not page.locator("button:visible, input:visible, select:visible").count()
     assert page.locator("svg:visible").count() == 1
@@ -106,7 +106,7 @@ def test_without_scripts_on_a_phone(visit, html):
 
 
 def test_more_rows_than_are_listed(visit, make_audit):
-    page = visit(make_audit(6000, 100, 5100).to_html(), viewport={"width": 360, "height": 700})
+    page = visit(make_audit(6000, 100, 5100).to_html(), width=360)
     assert "5,000 of the 5,200 flagged rows are listed" in page.inner_text("#review > p")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.locator(ROWS).last.press("ArrowDown")

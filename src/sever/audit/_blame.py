@@ -5,15 +5,16 @@ outside its column's range, only common slips are tried, and the model is asked 
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sever._common.types import Floats, Ints
+from sever._common.types import Ints
 from sever._common.words import listed, number, plain
 from sever.audit._details import Blame
 from sever.audit._findings import Findings
@@ -127,12 +128,18 @@ class _Cells:
         return blame
 
     def _repairs(self, i: int, odd: list[int]) -> Iterator[_Repair]:
-        if not odd and self._y is not None and self._ranges[self._y].low >= 0:
+        # Where the noise is as large as the prediction, a tenth of any target seems to fit.
+        is_vague = self._y is not None and _FITS * self._noise(self._predicted[i]) > abs(
+            self._predicted[i]
+        )
+        if not odd and self._y is not None and self._ranges[self._y].low >= 0 and not is_vague:
             # A wrong unit can leave a skewed target within its range.
             yield from self._retyped(self._y, list(wrong_units(self._value(i, self._y))))
         for j in odd:
             value, usual = self._value(i, j), self._ranges[j]
-            if self._columns[j].kind == "date":
+            if self._columns[j].kind == "date" or (
+                j == self._y and is_vague and not self._is_absurd(i, j)
+            ):
                 continue
             if is_placeholder(value):
                 grid = np.quantile(usual.values, np.linspace(0.02, 0.98, 49), method="nearest")
@@ -181,15 +188,17 @@ class _Cells:
         for (_, one), misfit in zip(questions, misfits, strict=True):
             one.misfit = misfit
 
-    def _noise(self, predicted: Floats) -> Floats:
-        """The noise level at each prediction, from the unflagged rows in each fifth of them."""
+    @cached_property
+    def _noise(self) -> Callable[[Any], Any]:
+        """The noise level at a prediction, from the unflagged rows in each fifth of them."""
         rows = np.flatnonzero(self._sample.ordinary)
         rows = rows[np.argsort(self._predicted[rows])]
         parts = np.array_split(rows, np.clip(len(rows) // 50, 1, 5))
         misses = np.abs(self._actual - self._predicted)
+        least = 1e-9 * np.std(self._actual[rows]) + 1e-300
+        levels = [max(np.quantile(misses[part], 0.68), least) for part in parts]
         at = [np.median(self._predicted[part]) for part in parts]
-        levels = np.interp(predicted, at, [np.quantile(misses[part], 0.68) for part in parts])
-        return np.maximum(levels, 1e-9 * np.std(self._actual[rows]) + 1e-300)
+        return partial(np.interp, xp=at, fp=levels)
 
     def _mend(self, i: int, odd: list[int], repairs: list[_Repair], before: float) -> Blame | None:
         """Word the likeliest repair that the model confirms or, for a plain fault, allows."""
@@ -226,10 +235,11 @@ class _Cells:
         if len(rivals) > 2:
             meant = f"about {_rounded(best.value)}"
         else:
-            meant = " or ".join(f"{number(one.value, 10)} ({one.cause})" for one in rivals)
-        # A model that cannot extrapolate objects to any value far along a heavy tail.
-        is_sure = odd and is_confirmed(best) and not self._ranges[j].has_heavy_tail
-        how_sure = "probably" if is_sure else "perhaps"
+            causes = " or ".join(dict.fromkeys(one.cause for one in rivals))
+            meant = f"{' or '.join(number(one.value, 10) for one in rivals)} ({causes})"
+        # The model objects to a true record, and to any value far along a heavy tail.
+        may_be_true = not self._is_absurd(i, j) if j == self._y else self._ranges[j].has_heavy_tail
+        how_sure = "probably" if is_confirmed(best) and not may_be_true else "perhaps"
         return Blame(names, f"{self._cell(i, j)}; it should {how_sure} be {meant}.")
 
     def _point_at(self, i: int, odd: list[int]) -> Blame | None:

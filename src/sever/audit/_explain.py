@@ -58,10 +58,11 @@ def explain(
     caveat: str,
 ) -> Audit:
     """Put findings into words, whether they come from a fit or from screening."""
-    sources = [compare_sources(column, target, found) for column in batch.sources]
     classes = tally_classes(target.actual, found) if target.classify else []
     # The models are asked about rows that were made up to test them, and may well complain.
     with warnings.catch_warnings(action="ignore"):
+        unseen = refits.held_out(target) if batch.sources else target
+        sources = [compare_sources(column, unseen, found) for column in batch.sources]
         exhibits = Exhibits(batch, target, found, refits)
         sample, groups, change = exhibits.sample, exhibits.groups(), None
         suspect_groups = [group for group in groups if not group.for_review]

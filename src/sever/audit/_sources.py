@@ -39,7 +39,7 @@ def compare_sources(column: SourceColumn, target: Predictions, found: Findings) 
 
     is_ratio = target.has_proportional_errors(found.ordinary)
     errors = (target.log_ratios() if is_ratio else target.actual - target.predicted)[judged]
-    # A model that learned from a biased source has moved towards it, and away from the others.
+    # What all sources share, such as a skewed target's median miss, is no source's bias.
     errors = errors - (np.median(errors[sound]) if sound.any() else 0.0)
     bias = _medians(errors, codes, size)
     miss = _medians(np.abs(errors), codes, size)["estimate"]

@@ -30,7 +30,7 @@ def blame_spelling(
         for mask in (~found.excluded, found.flagged)
     )
     rows = np.sort(rows[~pd.isna(target.predicted[rows])])
-    blame = {}
+    blame: dict[int, Blame] = {}
     # If most rows of a rare class pass, it is a class in its own right.
     for label in (label for label, n in flagged.items() if 2 * n > sizes[label]):
         common = (word for word, n in sizes.items() if _RARE * n >= sizes[label])

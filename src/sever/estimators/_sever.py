@@ -235,7 +235,8 @@ class _Sever(MetaEstimatorMixin, BaseEstimator):
     def audit(self, X: Any, y: Any, source: Any = None, *, sample_weight: Any = None) -> "Audit":
         """Explain the training rows that were removed or are for review, and what they did.
 
-        The learner is fitted again, with the suspects, to show what changed.
+        The learner is fitted again with the suspects, to show what changed, and on each half of the
+        rows to compare any sources.
 
         Parameters
         ----------

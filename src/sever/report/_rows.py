@@ -65,7 +65,7 @@ def lay_out(audit: Audit, table: pd.DataFrame, origin: Origin | None, is_flagged
 
     def rounded(name: str, values: np.ndarray) -> tuple[str, list[Cell]]:
         if values.dtype.kind != "f":
-            return name, [_cell(_text(value)) for value in values]
+            return name, [_cell(_text(value), value, values.dtype.kind in "iu") for value in values]
         return name, [_cell(number(value), value, True) for value in values]
 
     columns = [(str(name), [_cell(_text(v)) for v in values]) for name, values in labels.items()]
@@ -119,5 +119,5 @@ def _text(value: Any) -> str:
     if pd.isna(value):
         return ""
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.7g}"
+        return f"{value:.0f}" if 1e6 <= abs(float(value)) < 1e15 else f"{value:.7g}"
     return plain(value, _MAX_CELL)
