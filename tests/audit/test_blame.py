@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from sever import SeverClassifier, SeverRegressor
 from sever.audit._spelling import is_misspelling
@@ -90,6 +91,13 @@ def test_a_factor_that_fits_few_rows_of_a_group_is_chance(removing):
         table["price"] = np.append(wrong, truth[20:])
         reasons = audit_of(table, removing(ROWS < 20)).to_frame()["reason"]
         assert reasons.str.contains("perhaps be 50000").sum() == n_blamed
+
+
+def test_a_model_that_learns_by_heart_can_confirm_a_value(houses, removing):
+    houses.loc[0, "price"] *= 100
+    X, y = houses[["built", "area"]], houses["price"]
+    model = SeverRegressor(DecisionTreeRegressor(random_state=0), strategy=removing(ROWS == 0))
+    assert "be 171300 (off by" in model.fit(X, y).audit(X, y).to_frame()["reason"][0]
 
 
 def test_a_vague_model_confirms_no_factor(removing):

@@ -60,7 +60,9 @@ class Batch:
 
     def name(self, row: int) -> str:
         """Such as ``line 7``, or ``row`` and its label."""
-        return f"row {plain(self.index[row])}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            return f"line {self.lines[row]}"
+        return f"row {plain(self.index[[row]].item())}"
 
     def take(self, rows: Ints) -> Any:
         """Return the features of the rows at these increasing positions, in memory."""

@@ -27,6 +27,8 @@ from sever.audit._usual import UsualRange
 # Misfits in noise levels: 95% of sound rows are within the first, and nearly all within the second.
 _FITS = 2
 _IMPLAUSIBLE = 3
+# As a share of the target's spread: a flexible model misses its own rows by less than new ones.
+_LEAST_NOISE = 0.1
 # Another value is named too if it is at least this likely, beside the likeliest.
 _RIVAL = 1 / 3
 # The cells of all the repaired rows that the model is asked about.
@@ -195,7 +197,7 @@ class _Cells:
         rows = rows[np.argsort(self._predicted[rows])]
         parts = np.array_split(rows, np.clip(len(rows) // 50, 1, 5))
         misses = np.abs(self._actual - self._predicted)
-        least = 1e-9 * np.std(self._actual[rows]) + 1e-300
+        least = _LEAST_NOISE * np.std(self._actual[rows]) + 1e-300
         levels = [max(np.quantile(misses[part], 0.68), least) for part in parts]
         at = [np.median(self._predicted[part]) for part in parts]
         return partial(np.interp, xp=at, fp=levels)
