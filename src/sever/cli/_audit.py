@@ -60,6 +60,7 @@ def audit(
         Print the summary as JSON.
     fail_above
         Exit with status 1 above this share of suspects, such as 2%. Rows for review do not count.
+        With --model, also if the batch is faulty as a whole.
     """
     report, rows = files_in(out, "report.html", "rows.csv")
     check_outputs([report, rows, clean], [data, model, decisions])
@@ -76,7 +77,7 @@ def audit(
         if clean is not None:
             result.write_clean(clean)
 
-    terminal.verdict(result.audit)
+    terminal.verdict(result.audit, any(fault.fails for fault in result.faults or []))
     terminal.wrote(report, rows, clean)
     if json:
         print(jsonlib.dumps(result.summary(), indent=2))

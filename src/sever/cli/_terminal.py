@@ -75,8 +75,9 @@ class Terminal(Observer):
         lines = (f"Warning: {str(w.message).strip().splitlines()[0]}" for w in worth_saying)
         self.note(line for line in lines if line not in self.notes)
 
-    def verdict(self, audit: Audit) -> None:
-        colour = "yellow" if audit.suspect_groups or audit.groups_for_review else "green"
+    def verdict(self, audit: Audit, is_faulty: bool = False) -> None:
+        has_findings = is_faulty or audit.suspect_groups or audit.groups_for_review
+        colour = "yellow" if has_findings else "green"
         styles = {"verdict": f"bold {colour}", "advice": "bold", "heading": "bold"}
         for role, text in narrate(audit, in_python=False):
             if role in ("verdict", "heading"):

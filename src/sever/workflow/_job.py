@@ -13,6 +13,7 @@ from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import Model, log_unit, make_pipeline
 from sever.tables import Dataset, Schema
+from sever.workflow._gate import Fault, Intake, batch_faults, profile_of
 from sever.workflow._roster import Roster
 from sever.workflow._settings import Settings
 
@@ -79,6 +80,10 @@ class Job(ABC):
     def screen(self, model: Model) -> Audit:
         """Judge the rows by a model of other rows."""
 
+    def faults(self, model: Model) -> list[Fault]:
+        """Hold the rows as a whole against a model of other rows."""
+        return []
+
 
 @dataclass(eq=False)
 class TableJob(Job):
@@ -109,7 +114,8 @@ class TableJob(Job):
 
     def model(self, fitted: Any) -> Model:
         parts = self.settings.learner, self._log_unit(), fitted.estimator_, fitted._yardstick
-        return Model(self.schema, *parts, self.roster.roles.id)
+        profile = profile_of(self.schema, self._intake(), fitted.inlier_mask_)
+        return Model(self.schema, *parts, self.roster.roles.id, profile)
 
     def screen(self, model: Model) -> Audit:
         yardstick = model.yardstick
@@ -124,6 +130,9 @@ class TableJob(Job):
             excluded=excluded,
             caveat=self._caveat(),
         )
+
+    def faults(self, model: Model) -> list[Fault]:
+        return batch_faults(model, self._intake(), self.settings.fail_above)
 
     def batch(self) -> Batch:
         y = pd.Series(self.data.y, name=self.schema.target.name)
@@ -141,6 +150,9 @@ class TableJob(Job):
         if len(names) > _MAX_NAMED:
             parts.append(count(len(names) - _MAX_NAMED, "other column"))
         return f"Not checked: {listed(parts)}." if parts else ""
+
+    def _intake(self) -> Intake:
+        return Intake.of(self.roster.table, self.data, self.roster.excluded, self.batch().take)
 
     def _pipeline(self) -> Any:
         if self.settings.learner == "poisson" and self.schema.target.task == "regression":

@@ -1,6 +1,6 @@
 """An audit set beside its table: a line for every row, the report, and the summary for scripts."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sever._common.types import Ints, Mask
 from sever.audit import Audit
 from sever.report import Origin, audit_page
 from sever.tables import write_clean, write_csv
+from sever.workflow._gate import Fault
 from sever.workflow._job import Job
 from sever.workflow._roster import beside, give_way
 
@@ -27,11 +28,14 @@ class AuditedTable:
     audit : Audit
         With an entry for each of ``job.rows``. All else here has one for each row of the table.
     notes : list of str
+    faults : list of Fault or None
+        What the gate found, if the rows were judged by a model.
     """
 
     job: Job
     audit: Audit
     notes: list[str]
+    faults: list[Fault] | None = None
 
     @property
     def groups(self) -> Ints:
@@ -48,11 +52,14 @@ class AuditedTable:
     def failures(self) -> list[str]:
         """Why the table does not pass ``fail_above``; nothing if it does, or if that is not set."""
         limit = self.job.settings.fail_above
+        if limit is None:
+            return []
+        causes = [fault.sentence for fault in self.faults or [] if fault.fails]
         # A row that a person has dropped is dealt with, and says nothing against the others.
         undecided = self.audit.suspect[~self.audit.excluded]
-        if limit is None or undecided.mean() <= limit:
-            return []
-        return [f"More rows are suspect than --fail-above {100 * limit:g}% allows."]
+        if undecided.mean() <= limit:
+            return causes
+        return [*causes, f"More rows are suspect than --fail-above {100 * limit:g}% allows."]
 
     def spread(self, values: np.ndarray, otherwise: Any) -> np.ndarray:
         """Give the audit's per-row values their places among all the table's rows."""
@@ -104,6 +111,7 @@ class AuditedTable:
             "notes": self.notes,
             "n_without_target": len(job.roster.table) - len(job.rows),
             "n_excluded": int(job.roster.excluded.sum()),
+            "gate": None if self.faults is None else list(map(asdict, self.faults)),
             "failures": self.failures,
         }
 

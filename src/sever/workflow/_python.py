@@ -14,6 +14,7 @@ from sever.audit import Audit, Group, narrate
 from sever.model_file import Model, load_model
 from sever.tables import Target
 from sever.workflow._arguments import for_python, naming_arguments
+from sever.workflow._gate import column_faults
 from sever.workflow._job import TableJob
 from sever.workflow._observer import Observer
 from sever.workflow._outputs import AuditedTable
@@ -155,7 +156,7 @@ class SavedModel:
         return [column.name for column in self._model.schema.columns]
 
     def predict(self, data: Any, **reading: Any) -> np.ndarray:
-        """Return a prediction for every row. Cells that cannot be read raise a warning.
+        """Return a prediction for every row. Unreadable cells and changed columns raise a warning.
 
         Classes that are numbers, or true and false, come back as such, and all others as text.
         """
@@ -186,7 +187,8 @@ class SavedModel:
         with naming_arguments():
             settings = Settings(reading=_checked(reading))
             job = read_job(data, settings, Observer(), self._model, with_target=False)
-        for note in job.data.notes:
+        faults = column_faults(self._model, job.data.X)
+        for note in [*job.data.notes, *(fault.sentence for fault in faults)]:
             warnings.warn(for_python(note), stacklevel=3)
         return job.data.X
 

@@ -13,6 +13,7 @@ import pandas as pd
 from sever._common.files import PathLike
 from sever.model_file import Model, load_model, save_model
 from sever.tables import check_clean_path, write_csv
+from sever.workflow._gate import column_faults, tell
 from sever.workflow._job import Job
 from sever.workflow._observer import Observer
 from sever.workflow._outputs import AuditedTable
@@ -68,7 +69,8 @@ def run_audit(
         fitted = fit_job(job, observer) if judge is None else None
         with observer.stage("Explaining the suspects"):
             audit = job.audit(fitted) if judge is None else job.screen(judge)
-    return AuditedTable(job, audit, observer.notes)
+            faults = None if judge is None else job.faults(judge)
+    return AuditedTable(job, tell(audit, faults or []), observer.notes, faults)
 
 
 def fit_job(job: Job, observer: Observer) -> Any:
@@ -91,7 +93,8 @@ def run_fit(data: Any, settings: Settings, observer: Observer, path: PathLike) -
     """Fit a model without the suspect rows, and write its file."""
     with open_job(data, settings, observer) as job:
         fitted = fit_job(job, observer)
-    save_model(job.model(fitted), path)
+        model = job.model(fitted)
+    save_model(model, path)
     n_dropped = int(job.roster.excluded[job.rows].sum())
     n_suspects = int(np.sum(~fitted.inlier_mask_)) - n_dropped
     return Trained(len(job.rows), n_suspects, n_dropped, int(fitted.review_mask_.sum()))
@@ -103,6 +106,8 @@ def run_predict(
     """Write a prediction for every row, and each class's probability where there is one."""
     loaded = load_model(model)
     job = read_job(data, settings, observer, loaded, with_target=False)
+    for fault in column_faults(loaded, job.data.X):
+        observer.announce(f"Warning: {fault.sentence}")
     with observer.stage("Predicting"):
         pipeline, X = loaded.pipeline, job.data.X
         columns = {"prediction": pipeline.predict(X)}
