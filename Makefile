@@ -28,5 +28,5 @@ $(VENV)/.base: pyproject.toml | $(VENV)/bin/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(VENV)/bin/python
-	$(INSTALL) ".[test,lint,torch,dask,boosting]"
+	$(INSTALL) ".[test,lint,torch,pretrained,recipes,dask,boosting]"
 	touch $@ $(VENV)/.base

@@ -160,9 +160,23 @@ def test_long_gradients_are_sketched_a_few_rows_at_a_time(problem_of, device, mo
 WEIGHTS = torch.tensor([1.0, 2.0, 5.0], dtype=torch.float64)
 
 
+class Wrapper(nn.Module):
+    reduction = "mean"
+
+    def __init__(self):
+        super().__init__()
+        self.inner = nn.CrossEntropyLoss(WEIGHTS)
+
+    def forward(self, outputs, targets):
+        return self.inner(outputs, targets)
+
+
 @pytest.mark.parametrize(
     "loss_fn",
     [
+        Wrapper(),
+        lambda out, y: F.cross_entropy(out, y, WEIGHTS),
+        lambda out, y, reduction="mean": F.nll_loss(out.log_softmax(1), y, weight=WEIGHTS),
         nn.CrossEntropyLoss(WEIGHTS.float()),
         partial(F.cross_entropy, weight=WEIGHTS, reduction="sum"),
         lambda out, y: (WEIGHTS[y] * F.cross_entropy(out, y, reduction="none")).mean(),
@@ -170,7 +184,7 @@ WEIGHTS = torch.tensor([1.0, 2.0, 5.0], dtype=torch.float64)
             F.cross_entropy(o, c) * WEIGHTS[int(c)] for o, c in zip(out, y, strict=True)
         ),
     ],
-    ids=["module", "function", "custom", "not vectorised"],
+    ids=["wrapper", "lambda", "idle reduction", "module", "function", "custom", "not vectorised"],
 )
 @pytest.mark.parametrize("layers", ["last", "all"])
 def test_any_form_of_loss_keeps_its_class_weights(loss_fn, layers, problem_of):
@@ -180,6 +194,47 @@ def test_any_form_of_loss_keeps_its_class_weights(loss_fn, layers, problem_of):
     plain = autograd(model, X, y, F.cross_entropy, parameters)
     assert_same_geometry(dense(fit.gradients), WEIGHTS[y, None].numpy() * plain)
     assert getattr(loss_fn, "reduction", "mean") == "mean"
+
+
+@pytest.mark.parametrize("last", [True, False])
+def test_layers_that_run_on_every_token_are_sketched_from_their_factors(
+    last, problem_of, device, monkeypatch
+):
+    monkeypatch.delattr(_sketch.Sketch, "__call__")
+    model = nn.Sequential(nn.Linear(30, 40), nn.Tanh(), nn.Linear(40, 1100)).to(device).double()
+    X, y = torch.randn(N, 8, 30).double() + torch.randn(30), torch.randint(2, (N, 8))
+
+    def loss_fn(out, y):
+        return F.cross_entropy(out.transpose(1, 2), y)
+
+    problem = problem_of(model, X, y, loss_fn, "last" if last else "all")
+    found = dense(problem.fit(ALL).gradients)
+    parameters = [*(model[2] if last else model).parameters()]
+    exact = autograd(model, X.to(device), y.to(device), loss_fn, parameters)
+    norms = np.linalg.norm(exact, axis=1)
+    errors = (found @ found.T - exact @ exact.T) / np.outer(norms, norms)
+    assert abs(errors).max() < 5 * _sketch.WIDTH**-0.5
+    assert "sketched" in problem.caveats[0]
+
+
+def test_time_is_not_taken_for_the_rows_where_their_sizes_agree(problem_of):
+    model = Custom(lambda m, x: m.a(x.transpose(0, 1))[-1], a=nn.Linear(400, 3)).double()
+    X, y = torch.randn(N, 8, 400).double(), torch.arange(N) % 3
+    found = problem_of(model, X, y, F.cross_entropy, "all").fit(ALL).gradients.row_squares()
+    exact = autograd(model, X, y, F.cross_entropy, [*model.parameters()])
+    np.testing.assert_allclose(found, (exact**2).sum(axis=1), rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("link", "loss_fn"),
+    [(nn.Identity(), F.binary_cross_entropy_with_logits), (nn.Sigmoid(), F.binary_cross_entropy)],
+    ids=["logits", "chances"],
+)
+def test_several_labels_each_have_the_error_of_their_chance(link, loss_fn, problem_of):
+    model, X = nn.Sequential(nn.Linear(6, 3), link).double(), rows()[0]
+    y = (X[:, :3] > 0).double()
+    fit = problem_of(model, X, y, loss_fn).fit(ALL)
+    np.testing.assert_allclose(fit.residuals, model[0](X).sigmoid().detach() - y)
 
 
 @pytest.mark.parametrize("squeezes", [False, True])
@@ -205,11 +260,10 @@ def test_outputs_on_another_scale_than_the_targets_have_pearsons_residual(proble
 @pytest.mark.parametrize(
     ("width", "loss_fn", "encode"),
     [
-        (3, F.binary_cross_entropy_with_logits, lambda X: (X[:, :3] > 0).double()),
         (3, F.cross_entropy, lambda X: X[:, :3].softmax(dim=1)),
         (2, lambda out, y: F.gaussian_nll_loss(out[:, 0], y, out[:, 1].exp()), lambda X: X[:, 0]),
     ],
-    ids=["several labels", "soft labels", "mean and variance"],
+    ids=["soft labels", "mean and variance"],
 )
 def test_other_targets_are_described_by_gradients_alone(width, loss_fn, encode, problem_of):
     model, X = nn.Linear(6, width).double(), rows()[0]

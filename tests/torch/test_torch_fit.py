@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, TensorDataset
 
 import sever
+from sever.strategies import Evidence, Result, Strategy
 
 N, PLANTED = 500, 25
 PAPER = {"strategy": "paper", "contamination": 0.05, "random_state": 0}
@@ -100,6 +101,66 @@ def test_trusted_rows_stay(settings):
     assert result.inlier_mask[:4].tolist() == [True, True, False, False]
 
 
+def slipped():
+    X, y = sample("regression", 200)
+    y[:4] += 30
+    return TensorDataset(X, y)
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode], ids=["no_grad", "inference"]
+)
+def test_gradients_that_the_caller_switched_off(mode):
+    dataset = slipped()
+    with mode():
+        result = sever.torch.fit(Trainer("regression"), dataset, F.mse_loss, **PAPER)
+        assert not torch.is_grad_enabled()
+    assert not result.inlier_mask[:4].any()
+    assert result.caveats == []
+
+
+def test_a_loss_that_is_no_sum_over_rows_is_said_to_be_approximate():
+    with pytest.warns(UserWarning, match="approximate"):
+        result = sever.torch.fit(
+            lambda rows: nn.Linear(4, 1), slipped(), lambda *a: F.mse_loss(*a).sqrt(), **PAPER
+        )
+    assert "approximate" in result.audit().remarks[-1]
+
+
+class Doubting(Strategy):
+    """Puts the rows of the first source up for review."""
+
+    def select(self, problem, contamination, rng, progress):
+        n, doubts = problem.n_samples, np.where(problem.sources[0].codes == 0, 0, -1)
+        fields = np.ones(n, bool), np.zeros(n), np.full(n, -1), [], [], "converged"
+        return Result(*fields, review_groups=doubts, review_evidence=[Evidence("source", "Odd.")])
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_sources_reach_the_strategy_and_strict_removes_its_doubts(strict):
+    train, source = Trainer("regression"), ["a"] * 4 + ["b"] * 196
+    result = sever.torch.fit(train, slipped(), strategy=Doubting(), source=source, strict=strict)
+    flagged = ~result.inlier_mask if strict else result.review_mask
+    assert np.flatnonzero(flagged).tolist() == [0, 1, 2, 3]
+    assert result.model.n_rows == 200 - 4 * strict
+    assert {one["name"] for one in result.audit().to_dict()["sources"]} == {"a", "b"}
+
+
+def test_the_audit_shows_the_suspects_without_training_again():
+    train, dataset = Trainer("regression"), slipped()
+    result = sever.torch.fit(train, dataset, F.mse_loss, **PAPER)
+    train.calls.clear()
+    audit = result.audit([f"scan{i}.png" for i in range(200)])
+    frame, (X, y) = audit.to_frame(), dataset.tensors
+    np.testing.assert_array_equal(frame["suspect"], ~result.inlier_mask)
+    np.testing.assert_allclose(frame["actual"], y[:, 0])
+    np.testing.assert_allclose(frame["predicted"], result.model(X)[:, 0].detach(), atol=1e-5)
+    assert "scan2.png" in audit.to_html()
+    assert not train.calls
+    with pytest.raises(ValueError, match="had 200 rows"):
+        result.audit(["one"])
+
+
 def test_several_inputs_of_uneven_length_in_a_plain_list():
     class Words(nn.Module):
         def __init__(self):
@@ -159,7 +220,9 @@ X, LABELS = torch.arange(40.0).view(10, 4), torch.arange(10) % 3
         ({"dataset": DataLoader(TensorDataset(X, LABELS))}, TypeError, "DataLoader's .dataset"),
         ({"dataset": []}, ValueError, "empty"),
         ({"dataset": TensorDataset(X)}, TypeError, r"\(input, target\)"),
-        ({"dataset": [{"x": X[0], "y": 1}]}, TypeError, "collate_fn"),
+        ({"dataset": [{"text": "a", "label": 1}]}, TypeError, "Tokenise"),
+        ({"dataset": [{"x": X[0], "kind": 1}]}, TypeError, "under one of the keys"),
+        ({"source": ["a", "b"]}, ValueError, "source has 2"),
         ({"dataset": [(X[0], "cat")]}, TypeError, "classes as their numbers"),
         ({"dataset": TensorDataset(X, 0 * LABELS)}, ValueError, "two classes"),
         ({"layers": "fc"}, ValueError, "a list of names"),

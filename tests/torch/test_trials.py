@@ -69,8 +69,61 @@ def test_other_layers_are_differentiated_through_the_refitted_one(problem_of):
     np.testing.assert_allclose(fit.gradients.row_squares(), squares, rtol=0.02, atol=1e-3)
 
 
-@pytest.mark.parametrize("after", [nn.LayerNorm(3), nn.Hardtanh(-0.1, 0.1)], ids=repr)
-def test_without_a_last_layer_to_refit_a_trial_is_the_latest_network(after, problem_of):
-    model, X = network(3, after), torch.randn(N, 4, dtype=torch.float64)
+class Wave(nn.Module):
+    def forward(self, x):
+        return (30 * x).sin()
+
+
+def test_without_a_last_layer_to_refit_a_trial_is_the_latest_network(problem_of):
+    model, X = network(3, Wave()), torch.randn(N, 4, dtype=torch.float64)
     problem = problem_of(model, X, torch.arange(N) % 3, F.cross_entropy, batch_size=64)
     assert problem.fit(np.ones(N, dtype=bool)) is problem.trial(KEPT)
+    assert "no last layer that can be refitted" in problem.caveats[0]
+
+
+class FirstToken(nn.Module):
+    def forward(self, x):
+        return x[:, 0]
+
+
+def pooling():
+    return nn.Conv1d(2, 3, 1), nn.AdaptiveAvgPool1d(1), nn.Flatten()
+
+
+ENDS = {
+    "pooled convolution": (pooling, F.cross_entropy, lambda A: A.mean(axis=2)),
+    "then log softmax": (lambda: (*pooling(), nn.LogSoftmax(1)), F.nll_loss, lambda A: A.mean(2)),
+    "whole convolution": (
+        lambda: (nn.Conv1d(2, 3, 3), nn.Flatten()),
+        F.cross_entropy,
+        lambda A: A.reshape(N, 6),
+    ),
+    "one token": (lambda: (nn.Linear(3, 3), FirstToken()), F.cross_entropy, lambda A: A[:, 0]),
+    "batch norm": (
+        lambda: (nn.Flatten(), nn.Linear(6, 3), nn.BatchNorm1d(3)),
+        F.cross_entropy,
+        lambda A: A.reshape(N, 6),
+    ),
+}
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_another_end_is_refitted_as_a_logistic_regression(end, problem_of):
+    layers, loss_fn, pool = ENDS[end]
+    model = nn.Sequential(nn.Linear(4, 6), nn.ReLU(), nn.Unflatten(1, (2, 3)), *layers()).double()
+    X = torch.randn(N, 4, dtype=torch.float64)
+    y, A = X[:, :3].argmax(dim=1), pool(features(model, X).reshape(N, 2, 3))
+    problem = problem_of(model, X, y, loss_fn, batch_size=64)
+    fit = problem.trial(KEPT)
+    expected = LogisticRegression(C=1 / fit.penalty, tol=1e-9, max_iter=999).fit(A[KEPT], y[KEPT])
+    np.testing.assert_allclose(log_softmax(fit.logits, 1), expected.predict_log_proba(A), atol=0.01)
+    assert "imitates" in problem.caveats[0]
+
+
+def test_an_imitation_of_chances_stays_between_zero_and_one(problem_of):
+    model = network(1, nn.BatchNorm1d(1), nn.Sigmoid())
+    X = torch.randn(N, 4, dtype=torch.float64)
+    y, A = (X[:, 0] > 0).double(), features(model, X)
+    fit = problem_of(model, X, y, F.binary_cross_entropy, batch_size=64).trial(KEPT)
+    expected = LogisticRegression(C=1 / fit.penalty, tol=1e-9).fit(A[KEPT], y[KEPT])
+    np.testing.assert_allclose(np.diff(fit.logits)[:, 0], expected.decision_function(A), atol=0.01)

@@ -9,5 +9,6 @@ except ModuleNotFoundError as error:
     ) from error
 
 from sever.torch._fit import fit
+from sever.torch._result import NetworkResult
 
-__all__ = ["fit"]
+__all__ = ["NetworkResult", "fit"]

@@ -1,7 +1,8 @@
 """Which parameters to differentiate by, and which of them have gradients that factor.
 
 A linear layer that is applied once to one vector per row has the gradient ``delta (x) input``, so
-one backward pass gives it for a whole batch. The way to know is to watch the model run.
+one backward pass gives it for a whole batch. Applied to every token, it has a sum of such products.
+The way to know is to watch the model run.
 """
 
 from collections import Counter
@@ -15,7 +16,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import ParametrizationList
 
+from sever.torch._keywords import output_of
+from sever.torch._rows import map_tensors
+
 Hook = Callable[[str, nn.Module, tuple[Any, ...], Any], Any]
+CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d
+# The columns of a sketch. Gradients that are no longer than this are kept as they are.
+WIDTH = 1024
 
 
 @dataclass(frozen=True)
@@ -26,15 +33,21 @@ class Layout:
     ----------
     factored : list of str
         The chosen linear layers whose gradients factor.
+    tokenwise : list of str
+        The chosen linear layers that run on every token, and are too large to keep whole.
     others : list of str
         The other chosen parameters.
     head : str or None
         The last layer to run, if its gradients factor, whether or not it was chosen.
+    anchor : str or None
+        The last linear or convolutional layer to run, whose inputs are the network's features.
     """
 
     factored: list[str]
+    tokenwise: list[str]
     others: list[str]
     head: str | None
+    anchor: str | None
 
 
 def inspectable(model: nn.Module) -> nn.Module:
@@ -70,7 +83,7 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 def call(
     model: nn.Module,
     parameters: Mapping[str, Tensor],
-    inputs: tuple[Any, ...],
+    inputs: Any,
     n_rows: int,
     hook: Hook = lambda *_: None,
     layers: Sequence[str] = (),
@@ -80,12 +93,8 @@ def call(
         for name in layers:
             layer = model.get_submodule(name)
             stack.enter_context(layer.register_forward_hook(partial(hook, name), prepend=True))
-        outputs = torch.func.functional_call(model, dict(parameters), inputs)
-    if not isinstance(outputs, Tensor):
-        raise TypeError(
-            f"The model returns a {type(outputs).__name__}, and Sever needs one tensor. Have train "
-            "return it inside a module that picks the output which the loss takes."
-        )
+        args, keywords = ((), inputs) if isinstance(inputs, dict) else (inputs, {})
+        outputs = output_of(torch.func.functional_call(model, dict(parameters), args, keywords))
     if outputs.shape[:1] == (n_rows,):
         return outputs
     if n_rows == 1:
@@ -97,42 +106,77 @@ def call(
     )
 
 
-def survey(
-    model: nn.Module, inputs: tuple[Any, ...], n_rows: int, layers: str | Sequence[str]
-) -> Layout:
+def survey(model: nn.Module, inputs: Any, n_rows: int, layers: str | Sequence[str]) -> Layout:
     """Run the model on one batch, and sort the parameters of the chosen layers."""
     _check_batch_norm(model)
     names = {parameter: name for name, parameter in model.named_parameters()}
-    last, linear = _watch(model, inputs, n_rows)
+    started, ranks, shared = _watch(model, inputs, n_rows)
+    last = started[-1]
     if layers == "all":
         chosen = {parameter for parameter in names if parameter.requires_grad} or set(names)
     else:
         picked = [last] if layers == "last" else layers
         chosen = {parameter for name in picked for parameter in _parameters(model, name)}
-    factored = [name for name in linear if chosen.issuperset(_parameters(model, name))]
-    chosen.difference_update(*(_parameters(model, name) for name in factored))
+    linear = [name for name, rank in ranks.items() if rank == 2 and name not in shared]
+    whole = [name for name in ranks if chosen.issuperset(_parameters(model, name))]
+    factored = [name for name in whole if name in linear]
+    tokenwise = [
+        name
+        for name in whole
+        if ranks[name] > 2
+        and model.get_submodule(name).weight.numel() > WIDTH
+        # An output layer that is tied to the embeddings is taken as an output layer only.
+        and (name not in shared or layers == "last")
+    ]
+    if tokenwise:
+        # A first dimension that is time can have the batch's size by chance, but not twice.
+        alone = _watch(model, map_tensors(lambda x: x[:1], inputs), 1)[1]
+        tokenwise = [name for name in tokenwise if name in alone]
+    chosen.difference_update(*(_parameters(model, name) for name in factored + tokenwise))
     others = [name for parameter, name in names.items() if parameter in chosen]
-    return Layout(factored, others, last if last in linear else None)
+    kinds = nn.Linear, *CONVOLUTIONS
+    anchors = [name for name in started if isinstance(model.get_submodule(name), kinds)]
+    head = last if last in linear else None
+    return Layout(factored, tokenwise, others, head, anchors[-1] if anchors else None)
 
 
-def _watch(model: nn.Module, inputs: tuple[Any, ...], n_rows: int) -> tuple[str, list[str]]:
-    """The last layer with parameters to start running, and the linear layers that factor."""
+def _watch(
+    model: nn.Module, inputs: Any, n_rows: int
+) -> tuple[list[str], dict[str, int], set[str]]:
+    """Run the model once.
+
+    Returns
+    -------
+    started : list of str
+        The layers with parameters, in the order in which they start to run.
+    ranks : dict of str to int
+        For each linear layer that runs once with the rows first, the dimensions of its input.
+    shared : set of str
+        The linear layers whose parameters are used elsewhere too.
+    """
     started: list[str] = []
-    flat: set[str] = set()
+    ranks: dict[str, int] = {}
     names = {parameter: name for name, parameter in model.named_parameters()}
     parameters = {name: parameter.detach() for parameter, name in names.items()}
     owners = Counter(own for layer in model.modules() for own in layer.parameters(recurse=False))
+    linear = {
+        name: layer
+        for name, layer in model.named_modules()
+        if type(layer) is nn.Linear and layer.weight in names
+    }
+    shared = {
+        name for name, layer in linear.items() if any(owners[own] > 1 for own in layer.parameters())
+    }
     weights = {
         name: parameters[names[layer.weight]].requires_grad_()
-        for name, layer in model.named_modules()
-        if type(layer) is nn.Linear
-        and all(owners[own] == 1 for own in (layer.weight, layer.bias) if own is not None)
+        for name, layer in linear.items()
+        if name not in shared
     }
 
     def cut_off(name: str, layer: nn.Module, args: tuple[Any, ...], output: Tensor) -> Any:
-        if not args or args[0].shape[:-1] != (n_rows,):
+        if not args or args[0].ndim < 2 or len(args[0]) != n_rows:
             return None
-        flat.add(name)
+        ranks[name] = args[0].ndim
         return nn.functional.linear(args[0], layer.weight.detach(), layer.bias)
 
     with ExitStack() as stack:
@@ -141,7 +185,7 @@ def _watch(model: nn.Module, inputs: tuple[Any, ...], n_rows: int) -> tuple[str,
             if owns and not isinstance(layer, ParametrizationList):
                 note = partial(lambda name, *_: started.append(name), name)
                 stack.enter_context(layer.register_forward_pre_hook(note))
-        outputs = call(model, parameters, inputs, n_rows, cut_off, list(weights))
+        outputs = call(model, parameters, inputs, n_rows, cut_off, list(linear))
     if not started:
         raise ValueError(
             "No layer with parameters was seen to run. If the model is compiled, have train return "
@@ -152,12 +196,10 @@ def _watch(model: nn.Module, inputs: tuple[Any, ...], n_rows: int) -> tuple[str,
     elsewhere = [None] * len(weights)
     if outputs.requires_grad and weights:
         elsewhere = torch.autograd.grad(outputs.sum(), list(weights.values()), allow_unused=True)
+    shared |= {name for name, found in zip(weights, elsewhere, strict=True) if found is not None}
     calls = Counter(started)
-    return started[-1], [
-        name
-        for name, gradient in zip(weights, elsewhere, strict=True)
-        if name in flat and calls[name] == 1 and gradient is None
-    ]
+    once = {name: ranks[name] for name in linear if name in ranks and calls[name] == 1}
+    return started, once, shared
 
 
 def _parameters(model: nn.Module, name: str) -> list[nn.Parameter]:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, Subset
 
 from sever._common.types import Ints
+from sever.torch._keywords import same_shapes, split, stack
 
 
 def map_tensors(function: Callable[[Tensor], Any], data: Any) -> Any:
@@ -50,7 +51,7 @@ def row_by_row(function: Callable[..., Tensor], n_rows: int, *batch: Any) -> Ten
 
 
 class Batches:
-    """The rows of a dataset in order, as pairs of the model's arguments and the targets.
+    """A dataset's rows as pairs of the model's inputs, in a tuple or a dict, and the targets.
 
     Attributes
     ----------
@@ -59,6 +60,8 @@ class Batches:
         one class the majority.
     classes : ndarray of int or None
         The distinct labels, sorted.
+    are_dicts : bool
+        Whether a batch is one dictionary, with the targets in it.
     """
 
     def __init__(self, dataset: Any, batch_size: int, collate_fn: Any = None) -> None:
@@ -71,29 +74,50 @@ class Batches:
             raise ValueError("dataset is empty.")
         if not isinstance(batch_size, int) or batch_size < 1:
             raise ValueError(f"batch_size must be a positive int, got {batch_size!r}.")
+        self._dataset = dataset
+        self.order: Ints | None = None
+        self.are_dicts = False
+        options: dict[str, Any] = {"batch_size": batch_size, "collate_fn": collate_fn}
+        if collate_fn is None and isinstance(dataset[0], Mapping):
+            groups = same_shapes(dataset, batch_size)
+            options = {"batch_sampler": groups, "collate_fn": stack}
+            self.order = np.argsort(np.concatenate(groups))
         # Without a generator of its own, each pass would advance PyTorch's global one.
-        self._loader = DataLoader(
-            dataset, batch_size, collate_fn=collate_fn, generator=torch.Generator()
-        )
+        self._loader = DataLoader(dataset, generator=torch.Generator(), **options)
         labels = [_labels(targets) for _, targets in self]
         self.labels: Ints | None = None
         if all(part is not None for part in labels):
-            self.labels = torch.cat(labels).cpu().numpy()
+            self.labels = self.in_order(torch.cat(labels)).cpu().numpy()
         self.classes = None if self.labels is None else np.unique(self.labels)
 
-    def __iter__(self) -> Iterator[tuple[tuple[Any, ...], Tensor]]:
+    def __iter__(self) -> Iterator[tuple[Any, Tensor]]:
         for batch in self._loader:
-            if not isinstance(batch, list | tuple) or len(batch) < 2:
+            if isinstance(batch, Mapping):
+                self.are_dicts = True
+                yield from split(batch)
+            elif not isinstance(batch, list | tuple) or len(batch) < 2:
                 raise TypeError(
-                    "Each item of dataset must be a tuple (input, target), or several inputs and "
-                    "then the target. Wrap the dataset, or pass a collate_fn that returns these."
+                    "Each item of dataset must be a tuple (input, target), several inputs and then "
+                    "the target, or a dict. Wrap the dataset, or pass a collate_fn that returns "
+                    "these."
                 )
-            if not isinstance(batch[-1], Tensor):
+            elif not isinstance(batch[-1], Tensor):
                 raise TypeError(
                     "The target, which is the last part of each item of dataset, must be a number "
                     "or a tensor. Give classes as their numbers."
                 )
-            yield tuple(batch[:-1]), batch[-1]
+            else:
+                yield tuple(batch[:-1]), batch[-1]
+
+    def in_order(self, rows: Tensor) -> Tensor:
+        """Put the batches' rows, one after another, back into the order of the dataset."""
+        return rows if self.order is None else rows[self.order]
+
+    def subset(self, rows: Ints) -> Any:
+        """These rows as ``train`` gets them. Trainer needs a ``datasets.Dataset`` to stay one."""
+        if self.are_dicts and hasattr(self._dataset, "column_names"):
+            return self._dataset.select(rows.tolist())
+        return Subset(self._dataset, rows.tolist())
 
 
 def are_binary(targets: Tensor) -> bool:
@@ -106,6 +130,11 @@ def are_shares(targets: Tensor) -> bool:
     if targets.ndim != 2 or targets.shape[1] < 2:
         return False
     return bool((targets >= 0).all() and ((targets.sum(dim=1) - 1).abs() < 0.01).all())
+
+
+def are_several_labels(targets: Tensor) -> bool:
+    """Whether each row has a yes or a no for each of several labels."""
+    return targets[0].numel() > 1 and are_binary(targets)
 
 
 def _labels(targets: Tensor) -> Tensor | None:
