@@ -127,7 +127,8 @@ def funnel(sources: SourceTable) -> Markup:
 
 def stress_curve(trials: pd.DataFrame, top: float, classify: bool) -> Markup:
     """Plot one attack's held-out error against the share of planted rows."""
-    axes = _axes("Planted rows", "Misclassified" if classify else "Average miss")
+    error = "Misclassified" if classify else "Average miss"
+    axes = _axes("Planted rows", error + ", with the trigger" * bool(trials["triggered"].any()))
     axes.plot(trials["share"], trials["undefended"], "o-", color=GROUPS[0], label="Undefended")
     axes.plot(trials["share"], trials["defended"], "s-", ms=5, color=DEFENDED, label="With Sever")
     axes.set_ylim(0, 1.08 * top or 1)

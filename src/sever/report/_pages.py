@@ -49,9 +49,10 @@ def stress_page(
     trials: pd.DataFrame, verdict: Sequence[str], classify: bool, origin: Origin
 ) -> str:
     """Return a stress test's report, from a frame with a line per attack and share."""
-    top = trials[["undefended", "defended"]].to_numpy().max()
+    # The error on rows with a trigger is another quantity, and would flatten all other curves.
+    tops = trials.groupby("triggered")[["undefended", "defended"]].transform("max").max(axis=1)
     attacks = [
-        (rows.to_dict("records"), _figures.stress_curve(rows, top, classify))
+        (rows.to_dict("records"), _figures.stress_curve(rows, tops[rows.index[0]], classify))
         for _, rows in trials.groupby("attack", sort=False)
     ]
     return _render(
