@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from sever import audit_table
 from sever.cli import main
 
 ROWS = "#review tbody tr"
@@ -136,3 +137,13 @@ def test_the_command_takes_the_download(visit, tmp_path, monkeypatch, capsys):
     assert main([*command, "--decisions", "d.csv"]) == 0
     assert json.loads(capsys.readouterr().out)["n_excluded"] == 1
     assert list(pd.read_csv("out/rows.csv")["suspect"][[3, 5]]) == [True, False]
+
+
+def test_a_table_takes_the_download_from_an_estimators_report(visit, make_audit):
+    audit = make_audit(40, 2, 1)
+    page = visit(audit.to_html())
+    page.locator(ROWS).nth(0).get_by_text("Drop").click()
+    page.locator(ROWS).nth(2).get_by_text("Drop").click()
+    frame = audit.to_frame()[["actual"]].assign(area=np.arange(40) % 9)[::-1]
+    again = audit_table(frame, "actual", decisions=download(page))
+    assert list(frame.index[again.excluded]) == ["f2", "f0"]

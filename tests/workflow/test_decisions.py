@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from sever.report import label_checks
 from sever.tables import read_table
 from sever.workflow import Settings
 from sever.workflow._roster import RoleColumns, Roster
@@ -141,3 +142,30 @@ def test_a_check_covers_sparse_features(table):
     checks = Roster(read_table("data.npz"), RoleColumns()).checks(np.arange(4))
     assert len(set(checks)) == 3
     assert checks[0] == checks[3]
+
+
+def from_an_estimator(y):
+    """What its report would write if the first two of these rows were kept and dropped."""
+    checks = label_checks(y.index[:2], y[:2])
+    columns = {"line": [0, 1], "id": y.index[:2], "decision": ["keep", "drop"], "check": checks}
+    return Settings(decisions=pd.DataFrame(columns))
+
+
+@pytest.mark.parametrize(("index", "id"), [(None, None), (None, "ref"), ("ref", "ref")])
+def test_an_estimators_decisions_go_by_its_index_and_not_its_positions(table, index, id):
+    # The label 7 of a plain index is also an id, of another row.
+    y = (table if index is None else table.set_index(index))["size"].iloc[[7, 2]]
+    roster = roster_of(table, id)
+    assert len(roster.mark(from_an_estimator(y), targets=table["size"].astype(str))) == 1
+    assert np.flatnonzero(roster.trusted).tolist() == [7]
+    assert np.flatnonzero(roster.excluded).tolist() == [2]
+
+
+def test_an_estimators_decisions_on_rows_that_were_numbered_anew_are_refused(table):
+    y = table["size"].iloc[[0, 5]].reset_index(drop=True)
+    with pytest.raises(ValueError, match="estimator's report"):
+        roster_of(table).mark(from_an_estimator(y), targets=table["size"])
+
+
+def test_an_estimators_check_never_changes():
+    assert label_checks("aaa", [1, 1.0, "1"]) == ["p839e11a421d3"] * 3

@@ -1,7 +1,9 @@
 """What the page's script needs to take decisions and to write ``decisions.csv``."""
 
 import hashlib
-import zlib
+import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -59,9 +61,29 @@ def _as_text(table: pd.DataFrame, *names: str) -> list[list[str]]:
 def _keys(audit: Audit, rows: Ints) -> pd.DataFrame:
     """Without a file, a row's line is its position and its id is its label."""
     ids = list(map(str, audit._details.index[rows]))
-    cells = zip(ids, audit._details.actual[rows].tolist(), strict=True)
-    checks = [f"p{zlib.crc32(ascii(both).encode()):08x}" for both in cells]
+    checks = label_checks(ids, audit._details.actual[rows])
     return pd.DataFrame({"line": rows, "id": ids, "check": checks})
+
+
+def label_checks(labels: Iterable[Any], targets: Iterable[Any]) -> list[str]:
+    """Return a check for each row of an estimator's audit, from its index label and its target.
+
+    A table has those two as well, whatever became of its features. Users keep the checks in files
+    of decisions, so the recipe must never change.
+    """
+    texts = (f"{label}\x1f{_plainly(y)}" for label, y in zip(labels, targets, strict=True))
+    return ["p" + hashlib.sha256(t.encode(errors="replace")).hexdigest()[:12] for t in texts]
+
+
+def is_label_check(check: str) -> bool:
+    return re.fullmatch("p[0-9a-f]{12}", check) is not None
+
+
+def _plainly(target: Any) -> str:
+    """A table's class is text where an estimator's may be a number: "1", 1 and 1.0 are alike."""
+    with suppress(ValueError):
+        return f"{float(str(target)):.6g}"
+    return str(target).strip().casefold()
 
 
 def _earlier(audit: Audit) -> pd.DataFrame | None:

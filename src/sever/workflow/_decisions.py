@@ -3,16 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sever._common.types import Ints, Mask
 from sever._common.words import count
+from sever.report import is_label_check, label_checks
 from sever.tables import Table, TableError, on_lines, quote, read_table, some
 from sever.workflow._keys import id_keys, may_be_rewritten
 
@@ -40,6 +42,8 @@ def read_decisions(
     id_column: str | None,
     checks: Callable[[Ints], list[str]],
     notes: list[str],
+    frame: Any = None,
+    targets: pd.Series | None = None,
 ) -> tuple[Mask, Mask]:
     """Return the rows of the table that were kept, and those that were dropped.
 
@@ -53,9 +57,14 @@ def read_decisions(
         Returns the fingerprints of the rows at some positions.
     notes : list of str
         Sentences for the user are added here.
+    frame, targets : optional
+        The user's own frame, and the targets by their rows' positions. The decisions from an
+        estimator's report are matched by these.
     """
     try:
         decisions = _parse(source, id_column)
+        if any(is_label_check(one.check) for one in decisions):
+            decisions = _from_labels(decisions, table, id_column, frame, targets)
         finder = _Finder(table, id_column, checks, decisions)
         rows = finder.find_all()
     except TableError as error:
@@ -123,6 +132,39 @@ def _line_number(text: str, place: int) -> int | None:
     if whole is None:
         raise TableError(f"its line {place} has {quote(text)} where a line's number belongs.")
     return int(re.sub(r"\W", "", whole[1]))
+
+
+def _from_labels(
+    decisions: list[_Decision],
+    table: Table,
+    id_column: str | None,
+    frame: Any,
+    targets: pd.Series | None,
+) -> list[_Decision]:
+    """Give the decisions from an estimator's report, which go by index label, the table's lines.
+
+    That index was the frame's, the column of ids, or a count of the rows from 0. One of them must
+    fit every decision, so that a few rows cannot match by chance.
+    """
+    theirs = [one for one in decisions if is_label_check(one.check)]
+    indexes = [frame.index] if isinstance(frame, pd.DataFrame) else []
+    indexes += [] if id_column is None else [pd.Index(table.text(id_column).to_pylist())]
+    targets = pd.Series(index=pd.RangeIndex(0)) if targets is None else targets
+    for index in [*indexes, pd.RangeIndex(len(table))]:
+        positions = targets.index.to_numpy()
+        by_check = _group(label_checks(index[positions], targets), positions)
+        found = {one: by_check.get(one.check, []) for one in theirs}
+        if all(len(rows) == 1 for rows in found.values()):
+            lines = {one: int(table.lines[row]) for one, (row,) in found.items()}
+            return [
+                replace(one, line=lines[one], id="", check="") if one in lines else one
+                for one in decisions
+            ]
+    raise TableError(
+        "they come from an estimator's report, and the data has no rows with just those index "
+        "labels and targets. Name the column that was the index with --id, or give the decisions "
+        "to that estimator's fit, as trusted and excluded."
+    )
 
 
 class _Finder:

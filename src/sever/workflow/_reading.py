@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from sever._common.words import count
 from sever.model_file import Model
 from sever.tables import Schema, Table, apply_schema, infer_schema, read_table
@@ -43,7 +45,7 @@ def read_job(
         schema, roles = interpret(table, settings, model, partial(infer_schema, table))
         dataset = apply_schema(schema, table, with_target=with_target)
         roster = Roster(table, roles)
-        marked = roster.mark(settings, data)
+        marked = roster.mark(settings, data, pd.Series(dataset.y, dataset.rows))
     shape = f"{count(len(table), 'row')} and {count(len(table.names), 'column')}"
     observer.announce(f"Read {name}" + (f": {shape}" if table.matrix is None else ""))
     observer.note([*table.notes, *schema.notes, *dataset.notes, *marked])

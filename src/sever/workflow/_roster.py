@@ -69,8 +69,13 @@ class Roster:
     kept_by_decision: Mask = field(init=False)
     dropped_by_decision: Mask = field(init=False)
 
-    def mark(self, settings: Settings, frame: Any = None) -> list[str]:
-        """Mark the trusted and the excluded rows, and return notes. `frame` is the user's own."""
+    def mark(
+        self, settings: Settings, frame: Any = None, targets: pd.Series | None = None
+    ) -> list[str]:
+        """Mark the trusted and the excluded rows, and return notes.
+
+        `frame` is the user's own, and `targets` go by their rows' positions.
+        """
         n, notes = len(self.table), list[str]()
         if self.roles.trusted is None:
             trusted = check_rows(settings.trusted, n, "trusted", frame)
@@ -79,7 +84,7 @@ class Roster:
         keep = drop = np.zeros(n, dtype=bool)
         if settings.decisions is not None:
             keep, drop = read_decisions(
-                settings.decisions, self.table, self.roles.id, self.checks, notes
+                settings.decisions, self.table, self.roles.id, self.checks, notes, frame, targets
             )
         self.kept_by_decision, self.dropped_by_decision = keep, drop
         self.trusted = trusted | keep
