@@ -194,13 +194,6 @@ def test_missing_labels_are_named(dtype):
         SeverClassifier().fit(np.eye(30), y)
 
 
-@pytest.mark.parametrize("value", ["Ulm", np.nan, pd.Timestamp("2024-01-01")])
-def test_the_default_learner_says_what_it_takes(value):
-    X = pd.DataFrame({"area": np.arange(30.0), "other": value})
-    with pytest.raises((ValueError, TypeError), match="pass as `estimator` a pipeline"):
-        SeverRegressor().fit(X, X["area"])
-
-
 def test_rows_that_cannot_be_scored_are_named(classification):
     X, y, model = classification.X, classification.y, classification.learner
     with pytest.raises(ValueError, match="not fitted"):

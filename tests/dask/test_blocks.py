@@ -9,8 +9,7 @@ dask = pytest.importorskip("dask")
 
 import dask.array as da  # noqa: E402
 
-from sever.dask import _blocks  # noqa: E402
-from sever.dask._collections import read  # noqa: E402
+from sever.dask import _blocks, read  # noqa: E402
 
 RNG = np.random.default_rng(0)
 DENSE = RNG.standard_normal((90, 5)) * (RNG.random((90, 5)) < 0.6)
@@ -37,7 +36,7 @@ def test_products_of_the_whole_and_of_subsets(sparse, gather, monkeypatch):
     monkeypatch.setattr(_blocks, "_GATHER_ENTRIES", gather)
     monkeypatch.setattr(_blocks, "_FAN_IN", 2)
     X = da.from_array(DENSE, chunks=(CHUNKS, -1))
-    blocks = read(X.map_blocks(sp.csr_array) if sparse else X)[0].blocks
+    blocks = read(X.map_blocks(sp.csr_array) if sparse else X).blocks
     rows, again = np.r_[0, 5:40:3, 60:90], np.array([0, 3, 20, 42])
     assert_stands_for(blocks, DENSE)
     assert_stands_for(blocks.take(rows), DENSE[rows])
@@ -56,7 +55,7 @@ def test_a_small_subset_reads_its_blocks_once_and_no_others(monkeypatch):
         return DENSE[start : start + 30]
 
     parts = [da.from_delayed(dask.delayed(load)(start), (30, 5), float) for start in (0, 30, 60)]
-    blocks = read(da.concatenate(parts))[0].blocks
+    blocks = read(da.concatenate(parts)).blocks
     reads.clear()
     blocks.take(np.array([40]))
     assert reads == []
@@ -76,4 +75,4 @@ def test_a_block_that_changes_between_passes_is_noticed(change):
     versions = iter([DENSE, change(DENSE)])
     X = da.from_delayed(dask.delayed(lambda: next(versions))(), DENSE.shape, float)
     with pytest.raises(ValueError, match="in another order"):
-        read(X)[0].blocks.row_squares()
+        read(X).blocks.row_squares()

@@ -9,11 +9,13 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from sever import SeverClassifier, SeverRegressor
 
@@ -164,6 +166,35 @@ def test_a_filtered_parquet_table_with_every_argument_from_its_columns(make, tmp
         model.predict(lazy[names[::-1]])
 
 
+@pytest.mark.parametrize("n_towns", [3, 40], ids=["dense", "sparse"])
+def test_a_column_transformer_for_categories_and_gaps(make, n_towns):
+    X, y = make("number")
+    towns = [f"town {i}" for i in range(n_towns)]
+    frame = pd.DataFrame(X, columns=list("uvwxyz")).assign(town=np.resize(towns, 600), key=1.0)
+    frame.loc[100:300:7, "u"], frame.loc[:150, "v"], frame.loc[400, "w"] = np.nan, np.nan, 1e100
+    frame.loc[500, "key"] = 1e100  # no step reads it
+    features = make_column_transformer(
+        (make_pipeline(StandardScaler(), SimpleImputer(add_indicator=True)), list("uvwxy")),
+        ("passthrough", ["z"]),
+        (OneHotEncoder(categories=[towns]), ["town"]),
+    )
+    learner = TransformedTargetRegressor(Ridge(tol=1e-10), func=np.arcsinh, inverse_func=np.sinh)
+    model, lazy = sever(make_pipeline(features, learner), "number"), dd.from_pandas(frame, 4)
+    model, expected = same_as_in_memory(model, frame, y, lazy)
+    assert model.inlier_mask_[[400, 500]].tolist() == [False, True]
+    scalers = (m.estimator_[0].transformers_[0][1][0] for m in (model, expected))
+    assert_allclose(*(scaler.n_samples_seen_ for scaler in scalers))
+    with pytest.raises(ValueError, match=r"NaN or infinity in columns \['passthrough__z'\]"):
+        model.fit(lazy.assign(z=lazy.u), y)
+
+
+@pytest.mark.parametrize("branch", [OneHotEncoder(), SimpleImputer(strategy="median")])
+def test_a_transformer_that_needs_more_than_moments_is_refused(branch):
+    learner = make_pipeline(make_column_transformer((branch, ["u"])), Ridge())
+    with pytest.raises(TypeError, match=r"cannot be fitted on Dask.*given its categories"):
+        SeverRegressor(learner).fit(dd.from_dict({"u": [1, 2]}, 1), [1, 2])
+
+
 def test_predictions_are_lazy_and_the_model_holds_nothing_of_dask(make):
     X, y = make("three")
     lazy = da.from_array(X, chunks=CHUNKS)
@@ -215,7 +246,7 @@ def test_bad_input_is_named(make):
             model.fit(table, target)
     with pytest.raises(ValueError, match="one class only"):
         sever(None, "two").fit(lazy, np.ones(600))
-    with pytest.raises(TypeError, match=r"only sample_weight and trusted; got \['groups'\]"):
+    with pytest.raises(TypeError, match=r"only sample_weight; got \['groups'\]"):
         model.fit(lazy, y, groups=y)
     with pytest.raises(TypeError, match="Dask array or DataFrame"):
         model.fit(dask.delayed(X), y)

@@ -17,9 +17,9 @@ LAYERS = [
     "scores columns",
     "solvers",
     "strategies learners",
-    "audit",
+    "audit dask",
     "algorithms estimators",
-    "dask torch pretrained",
+    "torch pretrained",
     "attacks datasets",
     "tables",
     "model_file",
@@ -30,7 +30,7 @@ LAYERS = [
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 # An audit draws itself on request, and imports the report only then.
-UPWARD = {("audit", "report"), ("estimators", "dask")}
+UPWARD = {("audit", "report")}
 
 
 def imported_parts(path):

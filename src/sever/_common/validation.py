@@ -8,11 +8,6 @@ import numpy as np
 from sever._common.types import Floats, Mask
 
 
-def is_dask(X: Any) -> bool:
-    """Whether this is a Dask collection, which can be told without importing Dask."""
-    return type(X).__module__.partition(".")[0] == "dask"
-
-
 def check_no_gaps(y: Any) -> None:
     """Name the missing values among text labels, which scikit-learn takes for another fault."""
     values = np.asarray(y)

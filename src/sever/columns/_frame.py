@@ -134,7 +134,12 @@ def _values(column: Column, cells: Any) -> Any:
     else:
         values = as_numbers(cells) if column.kind == "number" else as_days(cells)
     gaps = np.flatnonzero(np.isnan(values).reshape(len(cells), -1 if len(cells) else 0).all(axis=1))
-    if len(gaps) and not pa.types.is_floating(cells.type):
+    if len(gaps) and pa.types.is_floating(cells.type):
+        if np.isinf(cells.take(gaps).to_numpy()).any():
+            raise ValueError(
+                f"The column {quoted(column.name)} of X holds infinity; mend it, or make it a gap."
+            )
+    elif len(gaps):
         text = pc.utf8_trim_whitespace(as_text(cells.take(gaps)))
         if len(wrong := text.filter(pc.not_equal(text, ""))):
             raise ValueError(

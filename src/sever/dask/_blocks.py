@@ -5,6 +5,7 @@ task's vectors travel inside it and nothing is scattered, so the scheduler can a
 what a dead worker held.
 """
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from typing import Any
 import dask
 import numpy as np
 import scipy.sparse as sp
+from dask.base import get_scheduler
 
 from sever._common.types import Floats, Ints
 from sever.gradients import Gradients, Matrix
@@ -25,10 +27,12 @@ _KEPT_ENTRIES = 2**23
 _KEPT_SUBSETS = 64
 # The most partial sums that go to any one place.
 _FAN_IN = 32
+# A cluster spills what it cannot hold. Without one, more than this is made again at every pass.
+_HELD_BYTES = 2**30
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class BlockReader:
     """How a task turns a block into the rows that it works on.
 
     Attributes
@@ -40,15 +44,18 @@ class Reading:
         The rows to keep; by default, all.
     transform : callable, optional
         Applied to them.
+    columns : list, optional
+        The columns of a frame to read; by default, all.
     """
 
     dtype: Any
     fingerprint: Floats | None = None
     rows: Ints | None = None
     transform: Callable[[Any], Any] | None = None
+    columns: list[Any] | None = None
 
     def __call__(self, block: Any) -> Any:
-        block = as_numbers(block, self.dtype)
+        block = as_numbers(block if self.columns is None else block[self.columns], self.dtype)
         if self.fingerprint is not None:
             found = fingerprint(block)
             if found[0] != self.fingerprint[0] or not np.allclose(found, self.fingerprint, atol=0):
@@ -60,23 +67,28 @@ class Reading:
         block = block if self.rows is None else block[self.rows]
         return block if self.transform is None else self.transform(block)
 
+    def whole_rows(self, block: Any) -> Any:
+        """Return the same rows of a frame, with all their cells as they are."""
+        self(block)  # checks that they are the same
+        return block if self.rows is None else block.iloc[self.rows]
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:
     """A delayed block, how to read it, and how many rows that gives."""
 
     block: Any
-    reading: Reading
+    reader: BlockReader
     size: int
 
     def take(self, rows: Ints) -> "Piece":
         """Return these rows of the piece."""
         if len(rows) == self.size:
             return self
-        rows = rows if self.reading.rows is None else self.reading.rows[rows]
+        rows = rows if self.reader.rows is None else self.reader.rows[rows]
         # The positions travel with every task.
         rows = rows.astype(np.min_scalar_type(rows[-1]))
-        return Piece(self.block, replace(self.reading, rows=rows), len(rows))
+        return Piece(self.block, replace(self.reader, rows=rows), len(rows))
 
 
 class Blocks(Gradients):
@@ -152,20 +164,25 @@ class Blocks(Gradients):
     def gather(self) -> "Blocks":
         """Return the same rows as one block."""
         parts = self._tasks(_unchanged, {})
-        reading = Reading(self._pieces[0].reading.dtype)
-        piece = Piece(dask.delayed(_concatenate)(*parts), reading, self.shape[0])
+        reader = BlockReader(self._pieces[0].reader.dtype)
+        piece = Piece(dask.delayed(_concatenate)(*parts), reader, self.shape[0])
         return Blocks([piece], self.shape[1], self._width, gathered=True)
 
     def transformed(self, transform: Callable[[Any], Any]) -> "Blocks":
         """Return the rows after a function that keeps their shape, applied at every reading."""
-        pieces = [
-            replace(p, reading=replace(p.reading, transform=transform)) for p in self._ready()
-        ]
+        pieces = [replace(p, reader=replace(p.reader, transform=transform)) for p in self._ready()]
         return Blocks(pieces, self.shape[1], self._width)
 
     def map(self, function: Callable[..., Any], **per_row: np.ndarray) -> list[Any]:
         """Call a function on each block's rows, with their part of each keyword's array."""
         return compute(self._tasks(function, per_row))
+
+    def frames(self, function: Callable[[Any], Any]) -> list[Any]:
+        """Return a delayed call of a function on each block's rows, as the frame that they were."""
+        return [
+            dask.delayed(partial(_on_frame, function, piece.reader))(piece.block)
+            for piece in self._ready()
+        ]
 
     def _stack(self, method: Callable[..., Floats], empty: tuple[int, ...]) -> Floats:
         return np.concatenate([np.zeros(empty), *self.map(partial(_on_matrix, method))])
@@ -182,7 +199,7 @@ class Blocks(Gradients):
         for piece, start in zip(self._ready(), self._starts, strict=False):
             part = {name: values[start : start + piece.size] for name, values in per_row.items()}
             # Inside a partial, Dask does not search the arguments for collections or keys.
-            call = partial(_sever, function, piece.reading, part)
+            call = partial(_sever, function, piece.reader, part)
             tasks.append(dask.delayed(call)(piece.block))
         return tasks
 
@@ -198,8 +215,19 @@ class Blocks(Gradients):
 
 def compute(tasks: Sequence[Any]) -> list[Any]:
     """Run delayed tasks on the current scheduler."""
-    # The blocks' graph was optimised once already, and must not differ from pass to pass.
-    return list(dask.compute(*tasks, optimize_graph=False))
+    with warnings.catch_warnings():
+        # The graphs are large because they carry the per-row vectors, as they are meant to.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        # The blocks' graph was optimised once already, and must not differ from pass to pass.
+        return list(dask.compute(*tasks, optimize_graph=False))
+
+
+def held(blocks: Sequence[Any], n_bytes: float) -> list[Any]:
+    """Keep delayed blocks that are slow to make, if there is room for this many bytes."""
+    is_cluster = hasattr(getattr(get_scheduler(), "__self__", None), "scheduler_info")
+    if is_cluster or n_bytes <= _HELD_BYTES:
+        return list(dask.persist(*blocks, optimize_graph=False))
+    return list(blocks)
 
 
 def as_numbers(block: Any, dtype: Any) -> Any:
@@ -214,12 +242,21 @@ def as_numbers(block: Any, dtype: Any) -> Any:
 def fingerprint(block: Any) -> Floats:
     """The number of rows, and the sizes of a few of them."""
     n = block.shape[0]
-    return np.append(n, abs(block[:: max(n // 8, 1)]).sum(axis=1, dtype=np.float64))
+    sizes = abs(block[:: max(n // 8, 1)])
+    if not sp.issparse(sizes):
+        sizes[np.isnan(sizes)] = 0
+    return np.append(n, sizes.sum(axis=1, dtype=np.float64))
 
 
-def _sever(function: Callable[..., Any], reading: Reading, part: dict[str, Any], block: Any) -> Any:
+def _sever(
+    function: Callable[..., Any], reader: BlockReader, part: dict[str, Any], block: Any
+) -> Any:
     # Dask's dashboard names the tasks after this function.
-    return function(reading(block), **part)
+    return function(reader(block), **part)
+
+
+def _on_frame(function: Callable[[Any], Any], reader: BlockReader, block: Any) -> Any:
+    return function(reader.whole_rows(block))
 
 
 def _on_matrix(method: Callable[..., Any], rows: Any, **part: Any) -> Any:

@@ -6,7 +6,6 @@ heavy-tailed column does not have.
 """
 
 from collections.abc import Iterator
-from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ SCREEN_SAMPLE = 2000
 _CACHE_ENTRIES = 2**18
 
 
-@singledispatch
 def extreme_rows(X: Any) -> Mask | None:
     """Mark the rows of a table or vector with an absurd number, or return None if none has one."""
     if sp.issparse(X):

@@ -1,6 +1,6 @@
 """Run a strategy on an estimator's training rows, less those that no fit should see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +9,10 @@ from sklearn.base import is_classifier
 
 from sever._common.types import Floats, Mask
 from sever.clues import SourceColumn
+from sever.estimators._backend import Backend
 from sever.estimators._screen import screen
-from sever.learners import Training, problem_of
-from sever.strategies import Evidence, Result, Round, run
-from sever.strategies._base import Contamination
+from sever.learners import Training
+from sever.strategies import Contamination, Evidence, Result, Round, run
 
 
 @dataclass(eq=False)
@@ -23,11 +23,11 @@ class Hardened(Result):
 
 
 def harden(
+    backend: Backend,
     training: Training,
     weights: Floats | None,
     trusted: Mask,
     contamination: Contamination,
-    build: Callable[[Any, Floats | None, Mask], Any] = problem_of,
     *,
     excluded: Mask | None = None,
     sources: Sequence[SourceColumn] = (),
@@ -37,7 +37,6 @@ def harden(
 
     Rows of weight zero count as absent: they are never fitted or removed, and score zero.
     ``excluded`` rows are absent too, but form a removed group, which counts towards no limit.
-    ``build`` makes the Problem, which also has a ``gradient_kind``.
     """
     n = len(training.y)
     excluded = np.zeros(n, dtype=bool) if excluded is None else excluded
@@ -49,7 +48,8 @@ def harden(
     if is_classifier(training.estimator):
         _check_classes(training.y)
     extreme = np.zeros(n, dtype=bool)
-    extreme[present] = screen(training, trusted[present], contamination)
+    marked = backend.extreme_features(training)
+    extreme[present] = screen(training, marked, trusted[present], contamination)
     used = present & ~extreme
     if extreme.any():
         training = training.take(np.flatnonzero(used[present]))
@@ -57,7 +57,8 @@ def harden(
     if not is_classifier(training.estimator) and np.all(training.y == training.y[0]):
         # No row contradicts another, and a filter would rank them by their rounding errors.
         trusted = used
-    problem = build(training, None if weights is None else weights[used], trusted[used])
+    weights = None if weights is None else weights[used]
+    problem: Any = backend.problem(training, weights, trusted[used])
     problem.n_screened = int(extreme.sum())
     problem.sources = [column.take(np.flatnonzero(used)) for column in sources]
     found = run(problem, contamination=contamination, **settings)

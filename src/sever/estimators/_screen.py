@@ -19,12 +19,11 @@ from sever._common.sklearn_private import take_rows
 from sever._common.types import Mask
 from sever.estimators._extremes import extreme_rows, extreme_targets, without_marks
 from sever.learners import Training
-from sever.strategies._base import Contamination, class_floor, removal_cap
+from sever.strategies import Contamination, class_floor, removal_cap
 
 
-def screen(training: Training, trusted: Mask, contamination: Contamination) -> Mask:
-    """The extreme rows that can go without passing the cap or a class's floor."""
-    extreme = _in_features(training)
+def screen(training: Training, extreme: Mask, trusted: Mask, contamination: Contamination) -> Mask:
+    """Add extreme targets to `extreme_features`, and keep to the cap and each class's floor."""
     if not is_classifier(training.estimator):
         extreme |= _in_targets(training)
     extreme &= ~trusted
@@ -49,7 +48,8 @@ def _in_targets(training: Training) -> Mask:
     return np.all([np.zeros(len(y), bool) if rows is None else rows for rows in found], axis=0)
 
 
-def _in_features(training: Training) -> Mask:
+def extreme_features(training: Training) -> Mask:
+    """Mark the rows in memory with an absurd number among their features."""
     extreme = np.zeros(len(training.y), dtype=bool)
     raw = extreme_rows(training.X)
     # Most tables have nothing absurd, and no step need be run to see that.

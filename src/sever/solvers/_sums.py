@@ -5,17 +5,16 @@ row is left out by giving it weight zero, and is never copied. The result is the
 class, at the minimum of the learner's own objective.
 """
 
-import warnings
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 
+from sever._common.fitted import blank_linear, set_solution
 from sever._common.types import Floats, Mask
 from sever.gradients import Gradients
 from sever.problem import Fit
@@ -82,7 +81,7 @@ class SumsLearner:
         self.y = np.asarray(y)
         self.weights = np.ones(len(self.y)) if weights is None else weights
         self._dtype = np.dtype(dtype)
-        self._blank = _blank(learner, self.y, features.shape[1])
+        self._blank = blank_linear(learner, self.y)
         self._targets = (
             class_codes(self._blank, self.y) if is_classifier(learner) else heads.columns(self.y)
         )
@@ -103,36 +102,13 @@ class SumsLearner:
         if summed and self.features is hessian.features:
             self.features = Summarised(hessian)
         theta = point.theta.astype(self._dtype)
-        model.coef_ = theta[:-1].T.reshape(*model.coef_.shape[:-1], -1)
-        if model.fit_intercept:
-            model.intercept_ = theta[-1].reshape(np.shape(model.intercept_))[()]
-        if getattr(model, "n_iter_", None) is not None:
-            model.n_iter_ = np.full_like(model.n_iter_, n_iter)[()]
+        set_solution(model, theta, n_iter)
         terms = point.head
         if terms.logits is None and is_classifier(model):
             terms = replace(terms, logits=heads.as_logits(point.outputs))
         return terms.on(
             model, self.features, intercept=model.fit_intercept, penalty=objective.penalty
         )
-
-
-def _blank(learner: Any, y: np.ndarray, n_features: int) -> Any:
-    """The learner with every fitted attribute in place, but for its coefficients.
-
-    A fit on a few empty rows lets scikit-learn check the settings and the targets' range, and set
-    whatever ``predict`` needs.
-    """
-    if is_classifier(learner):
-        few = np.repeat(np.unique(y), 3)
-    else:
-        few = np.stack([y.min(axis=0), np.maximum(y.max(axis=0), 1)])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        model = clone(learner).fit(np.zeros((len(few), 1)), few)
-    for name in ("rank_", "singular_"):
-        vars(model).pop(name, None)
-    model.n_features_in_ = n_features
-    return model
 
 
 def _least_squares(model: Any, y: np.ndarray, weights: Floats) -> Objective:
