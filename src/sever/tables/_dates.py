@@ -23,6 +23,7 @@ _DAY_AND_MONTH = rf"(?:[a-z]+,? )?(?:{_DAY}[- /]?{_MONTH}|{_MONTH}(?:-| +){_DAY}
 _WORDED = rf"(?i)^{_DAY_AND_MONTH},?[- /]?\d{{2,4}}{_TIME}"
 _YEAR_AFTER_TIME = rf"(?i)^({_DAY_AND_MONTH}) (\d\d?:\d\d.{{0,24}}) (\d{{4}})$"
 _ZONED = r"(?i)^(?P<clock>.*?\d:\d\d(?:[:.,]\d+)*(?: ?[ap]\.?m\b\.?)?)\s*(?P<zone>.*)$"
+_PLAIN = r"^\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?$"  # spares the commonest dates the slower patterns
 _REORDER = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
 
 
@@ -83,7 +84,7 @@ def parse_moments(
     text = _with_full_years(text, order)
     is_iso, is_worded = matches(text, _YEAR_FIRST), matches(text, _WORDED)
     # The parsers see no zone: they would put GMT+2 two hours behind, and drop EST.
-    parts = pc.extract_regex(text, _ZONED)
+    parts = pc.extract_regex(pc.if_else(matches(text, _PLAIN), None, text), _ZONED)
     clock = pc.coalesce(pc.struct_field(parts, "clock"), text)
     labels, zone_of = distinct(pc.fill_null(pc.struct_field(parts, "zone"), ""))
 
@@ -113,6 +114,8 @@ def parse_moments(
 
 def _with_full_years(text: pa.ChunkedArray, order: str | None) -> pa.ChunkedArray:
     """Put numeric dates in ISO's order, and read two-digit years as 1969 to 2068, as POSIX does."""
+    if matches(text, _PLAIN + "|^$").all():
+        return text
     text = pc.replace_substring_regex(text, _YEAR_AFTER_TIME, r"\1 \3 \2")
     text = pc.replace_substring_regex(text, _YEAR_LAST, _REORDER[order or "dmy"])
     for century, year in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):

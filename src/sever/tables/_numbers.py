@@ -98,6 +98,8 @@ def parse_numbers(
 
 
 def _from_text(text: pa.ChunkedArray, missing: Mask, decimal: str, unit: str | None) -> Parsed:
+    if not unit and (numbers := _plain_numbers(text, missing, decimal)) is not None:
+        return Parsed(numbers)
     amounts = _amounts(text, missing, decimal)
     plain, percent = amounts.where(lambda u: u == ""), amounts.where(lambda u: u == "%")
     values = np.where(percent, amounts.values / 100, amounts.values)
@@ -120,8 +122,7 @@ def _from_text(text: pa.ChunkedArray, missing: Mask, decimal: str, unit: str | N
         rest = ~fits & ~missing
         values[rest] = _durations(text.filter(rest), decimal, length)
     remarks["other unit"] = np.isfinite(amounts.values) & np.isnan(values)
-    if pc.any(pc.match_substring_regex(text, "^[<>≤≥]")).as_py():
-        remarks["censored"] = matches(text, _CENSORED) & np.isfinite(values)
+    remarks["censored"] = matches(text, _CENSORED) & np.isfinite(values)
     return Parsed(values, remarks)
 
 
