@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ def read_workbook(
         _check_archive(data)
         _check_extent(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         if sheet is not None:
             name = _find_sheet(book.sheet_names, sheet)
         else:
@@ -68,9 +70,9 @@ def read_workbook(
                 and entry.typ == SheetTypeEnum.WorkSheet
             ]
             # A cover sheet or a sheet of notes has a single column, or no rows to speak of.
-            sheets = map(book.get_sheet_by_name, shown)
+            sheets = map(load, shown)
             name = next((s.name for s in sheets if s.width > 1 and s.height > 1), shown[0])
-        grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        grid = load(name).to_python(skip_empty_area=False)
         _restore_errors(data, name, grid)
 
     rows = ((line, [_cell_text(value) for value in row]) for line, row in enumerate(grid, 1))
