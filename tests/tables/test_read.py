@@ -125,7 +125,9 @@ def test_standard_input(monkeypatch):
         ("a,b\n", {}, "no data rows"),
         ("a,b\nOslo,2\nRome,3\nOslo,4\nRo", {}, "Line 5 has 1 cell"),
         ('a,b,c\nx,1,2\n"y,3,4\nx,5,6\nz",7,8\n', {}, "Quotation marks on lines 3 and 5"),
-        ('a,b,c\nx,1,2\n"y,3,4\nx,5",6\nz,7,8\n', {}, "Line 3 .* stray quotation mark"),
+        ('a,b,c\nx,1,2\n"y,3,4\nx,5",6\nz,7,8\n', {}, "marks on lines 3 and 4"),
+        ('a,b,c\nx,1,2\n"y,u,v\nx,w",6\nz,7,8\n', {}, "Line 3 .* stray quotation mark"),
+        ("a,b,c\n" + "x,1,2\n" * 3 + '"y,3,4\nx,5,6\nz,7,8"\n', {}, "marks on lines 5 and 7"),
         ("a,b\n1,2\n3\n4,5\n", {}, "Line 3 has 1 cell but line 1 has 2"),
         ("a,b\n1,2\n3,4,5\n6,7\n", {}, "Line 3 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2 has 3 cells"),
@@ -246,6 +248,32 @@ def test_rows_that_sum_up_their_group_are_skipped(read, label, summary):
     assert "lines 10, 19, 28 as a total" in table.notes[-1]
 
 
+@pytest.mark.parametrize(
+    ("closing", "n_skipped"),
+    [
+        ({"": np.sum}, 1),
+        ({"All cities": np.sum}, 1),
+        ({"Overall": np.mean}, 1),
+        ({"Mean": np.mean, "Median": np.median, "Std. Dev.": np.std, "Max": np.max}, 4),
+        ({"": np.mean}, 0),
+        ({"Max": np.max}, 0),
+        ({"Overall a fine place to stay": np.mean}, 0),
+    ],
+    ids=lambda value: str(list(value) if isinstance(value, dict) else value),
+)
+def test_closing_rows_of_statistics(read, closing, n_skipped):
+    values = np.random.default_rng(0).normal(50, 10, (20, 2)).round(1)
+    rows = [("Oslo", *row) for row in values]
+    rows += [(label, *summary(values, axis=0)) for label, summary in closing.items()]
+    table = read("city,a,b\n" + "".join("{},{:.1f},{:.1f}\n".format(*row) for row in rows))
+    assert len(table) == len(rows) - n_skipped
+    assert ("as a total" in table.notes[-1]) == bool(n_skipped)
+
+
+def test_a_last_row_that_is_a_sum_by_chance_stays(read):
+    assert len(read("note,flag\na,1\n" + "b,0\n" * 20 + ",1\n")) == 22
+
+
 @pytest.mark.parametrize("label", ["Average", "Total", "Total Recall"])
 def test_a_category_that_sounds_like_a_total_stays(read, label):
     prices = np.random.default_rng(0).normal(50, 10, 60).round(1)
@@ -268,6 +296,25 @@ def test_a_text_of_several_lines_is_one_cell(read, text):
 
 def test_quotes_that_may_have_swallowed_one_row_get_a_note(read):
     assert "starts on line 3" in read('item,n\nx,1\n",2\n",3\ny,4\n').notes[-1]
+
+
+def test_one_odd_line_does_not_hide_the_rows_that_quotes_swallowed(read):
+    swallowed = "so so,a\n" * 5 + "well, yes,b\n" + "so so,a\n" * 5
+    assert "starts on line 3" in read(f'text,y\nfine,a\n"{swallowed}bad",b\nok,a\n').notes[-1]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["a", "Li, Wei"], ["bb", "Smith, John"]],
+        [["12 Main St, Oslo, Norway", "3"], ["home", "n"]],
+        [["fine"], ["good"], ["slow| late"]],
+    ],
+    ids=["names", "addresses", "one column"],
+)
+def test_punctuation_is_no_separator(read, rows):
+    table = read("".join(";".join(row) + "\n" for row in rows * 5), header=0)
+    assert table.to_frame().values.tolist() == rows * 5
 
 
 def test_decimal_commas_do_not_outvote_the_separator(read):

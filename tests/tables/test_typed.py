@@ -1,5 +1,7 @@
 """Frames and Parquet files, whose columns have types."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -112,3 +114,11 @@ def test_clean_keeps_a_frames_index_and_types(read, tmp_path, index):
     keep = [True, False, True, True]
     write_clean(read(frame.to_parquet()), keep, path := tmp_path / "clean.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(path), frame[keep])
+
+
+@pytest.mark.parametrize("name", ["kept.xlsx", "kept.jsonl"])
+def test_clean_writes_a_date_beyond_the_year_9999_as_text(read, tmp_path, name):
+    days = pa.array([0, 3_000_000], pa.date32())
+    pq.write_table(pa.table({"until": days, "n": [1, 2]}), file := io.BytesIO())
+    write_clean(read(file.getvalue()), np.ones(2, dtype=bool), tmp_path / name)
+    assert read_table(tmp_path / name).text("until").to_pylist() == ["1970-01-01", "10183-09-21"]

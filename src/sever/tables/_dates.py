@@ -14,7 +14,7 @@ from sever.tables._errors import TableError, quote
 from sever.tables._table import Table
 from sever.tables._zones import find_zones
 
-_TIME = r"((?:[ T,]+\d\d?:\d\d.{0,24}(?:\(.*\)|\[.*\]|\w/[\w/-]+)?)?)$"
+_TIME = r"((?:(?:[ T,]+|:|,? at )\d\d?:\d\d.{0,24}(?:\(.*\)|\[.*\]|\w/[\w/-]+)?)?)$"
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)" + _TIME
 _MONTH = rf"(?:{'|'.join(CALENDAR['month'])})[a-z]*\.?"
@@ -22,6 +22,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _DAY_AND_MONTH = rf"(?:[a-z]+,? )?(?:{_DAY}[- /]?{_MONTH}|{_MONTH}(?:-| +){_DAY})"
 _WORDED = rf"(?i)^{_DAY_AND_MONTH},?[- /]?\d{{2,4}}{_TIME}"
 _YEAR_AFTER_TIME = rf"(?i)^({_DAY_AND_MONTH}) (\d\d?:\d\d.{{0,24}}) (\d{{4}})$"
+_BEFORE_TIME = r"^(\d\d?\W?\pL{3}\W?\d{2,4}):(\d\d:\d\d)"  # as web servers and SAS write it
 _ZONED = r"(?i)^(?P<clock>.*?\d:\d\d(?:[:.,]\d+)*(?: ?[ap]\.?m\b\.?)?)\s*(?P<zone>.*)$"
 _PLAIN = r"^\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?$"  # spares the commonest dates the slower patterns
 _REORDER = {"dmy": r"\3-\2-\1\4", "mdy": r"\3-\1-\2\4", "ymd": r"\1-\2-\3\4"}
@@ -116,6 +117,7 @@ def _with_full_years(text: pa.ChunkedArray, order: str | None) -> pa.ChunkedArra
     """Put numeric dates in ISO's order, and read two-digit years as 1969 to 2068, as POSIX does."""
     if matches(text, _PLAIN + "|^$").all():
         return text
+    text = pc.replace_substring_regex(text, _BEFORE_TIME, r"\1 \2")
     text = pc.replace_substring_regex(text, _YEAR_AFTER_TIME, r"\1 \3 \2")
     text = pc.replace_substring_regex(text, _YEAR_LAST, _REORDER[order or "dmy"])
     for century, year in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):

@@ -73,7 +73,10 @@ def _lines(data: bytes, encoding: str) -> Iterator[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """CleverCSV's own detector takes commas inside unquoted names and texts for separators."""
+    """Choose by CleverCSV's score for rows of even width.
+
+    Its whole detector also scores the cells' types, and so splits "Li, Wei;3" at the comma.
+    """
     size = max(3, 20_000 // max(map(len, lines), default=1))
     sample = "".join(line[:20_000].rstrip("\r\n") + "\n" for line in lines[: min(size, 60)])
     # A mark in under half of the lines is punctuation; a quoted cell may span lines, though.
@@ -97,10 +100,10 @@ def _separator(lines: list[str]) -> str:
 
 def _rows(lines: Iterator[str], doubtful: list[int], **dialect: Any) -> Iterator[Row]:
     reader = csv.reader(lines, strict=True, **dialect)
-    line, separator = 1, dialect["delimiter"]
+    line, width, separator = 1, 0, dialect["delimiter"]
     try:
         for cells in reader:
-            if reader.line_num > line and (rows := _as_rows(cells, separator)):
+            if reader.line_num > line and (rows := _as_rows(cells, separator, width)):
                 if separator == "\t" or _have_numbers(rows):
                     raise _StrayQuote(
                         f"Quotation marks on lines {line} and {reader.line_num} turn the rows from "
@@ -111,7 +114,7 @@ def _rows(lines: Iterator[str], doubtful: list[int], **dialect: Any) -> Iterator
                 if len(rows) > 5 or all(cell[:1].strip() for row in rows for cell in row[1:]):
                     doubtful.append(line)
             yield line, cells
-            line = reader.line_num + 1
+            line, width = reader.line_num + 1, len(cells) or width
     except csv.Error as error:
         if "field limit" in str(error):
             raise TableError(
@@ -124,16 +127,17 @@ def _rows(lines: Iterator[str], doubtful: list[int], **dialect: Any) -> Iterator
         ) from error
 
 
-def _as_rows(cells: list[str], separator: str) -> list[list[str]]:
-    """Return the rows that a row's lines would be without its quotes, if all have its width.
+def _as_rows(cells: list[str], separator: str, width: int) -> list[list[str]]:
+    """Return the rows that a row's lines would be without its quotes, if most are whole rows.
 
-    Two stray quotes pair up, and the rows between them turn into one cell.
+    Two stray quotes pair up, and the rows between them turn into one cell. That may leave the row
+    with fewer cells than the `width` of the one above.
     """
     # Separators in a cell of one line were quoted rightly.
     spans = [cell if re.search("[\r\n]", cell) else cell.replace(separator, "") for cell in cells]
     rows = [line.split(separator) for line in re.split("[\r\n]+", separator.join(spans))]
-    fits = len(cells) > 1 and len(rows) > 1 and all(len(row) == len(cells) for row in rows)
-    return rows if fits else []
+    whole = [row for row in rows if len(row) == max(len(cells), width) > 1]
+    return whole if len(whole) >= max(2, 0.8 * len(rows)) else []
 
 
 def _have_numbers(rows: list[list[str]]) -> bool:

@@ -60,6 +60,12 @@ class Guess:
             return self._sampled.values
         return _numbers.parse_numbers(self.table, self.name, self.mark, self.unit).values
 
+    def has_words(self) -> bool:
+        """Whether any cell of the whole column is filled with something other than a number."""
+        text = _cells.trim(self.table.text(self.name, np.flatnonzero(np.isnan(self.numbers()))))
+        is_gap = _cells.is_missing(text, _cells.NO_NUMBER) | _cells.matches(text, _FORMULA_ERROR)
+        return not is_gap.all()
+
     def reason_to_leave_out(self) -> str | None:
         """Return one of the reasons in `Schema.left_out`, or None if the column is of use."""
         if self.kind == "embedding":

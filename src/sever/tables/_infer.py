@@ -201,10 +201,12 @@ def infer_target(table: Table, name: str, task: str | None, notes: list[str]) ->
         if task == "regression" and 2 * is_read.sum() < len(table) and guess.kind != "number":
             raise TableError(f"{about} does not hold numbers; pass --task classification.")
         few = len(levels) <= min(10, is_read.sum() / 2) and not np.any(levels % 1)
-        task = task or ("classification" if few or len(levels) == 2 else "regression")
+        # A user who asks for classes means "V27" to be one, however many of the others are numbers.
+        has_words = task == "classification" and guess.has_words()
+        task = task or ("classification" if few or len(levels) <= 2 else "regression")
         n_levels = len(levels)
         classes = list(dict.fromkeys(map(class_name, levels[:MAX_CLASSES])))
-        is_numeric = task == "regression" or _spells_plainly(guess, values)
+        is_numeric = task == "regression" or (not has_words and _spells_plainly(guess, values))
     if not is_numeric:
         classes, n_levels = _categories(table, name, MAX_CLASSES, notes, classes=True)
         if task is None and n_levels > max(20, len(table) / 2):
@@ -232,14 +234,14 @@ def infer_target(table: Table, name: str, task: str | None, notes: list[str]) ->
 def _spells_plainly(guess: Guess, values: Floats) -> bool:
     """Whether `class_name` would keep every label, but for the 1.0 and +1 that programs write.
 
-    It would not keep 007, 1.10 or a code of 17 digits, so those are classes as text.
+    It would not keep 007, 1.10, 1,5 or a code of 17 digits, so those are classes as text.
     """
     text = _cells.trim(guess.table.text(guess.name, np.flatnonzero(np.isfinite(values))))
-    labels, index = _cells.distinct(pc.replace_substring(text, guess.mark, "."))
+    labels, index = _cells.distinct(text)
     if len(labels) > 10 * MAX_CLASSES:
         return False
     numbers = values[np.isfinite(values)][np.unique(index, return_index=True)[1]]
     if not np.any(numbers % 1):
         whole = r"^[-+]?(?:(?:0|[1-9]\d{0,14})(?:\.0*)?|\d\.\d+[eE]\+0?\d)$"
-        return bool(_cells.matches(labels, whole).all())
+        return bool(_cells.matches(pc.replace_substring(labels, guess.mark, "."), whole).all())
     return labels.to_pylist() == list(map(class_name, numbers))

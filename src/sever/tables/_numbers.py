@@ -23,7 +23,7 @@ _AMOUNT = (
     rf"(?P<number>[-+(\x{{2212}}\x{{2013}}]?[.,]?\d(?:[\d.,{_GROUPING}]*\d)?[.,]?(?:[eE][-+]?\d+)?\)?)"
     r"(?P<after>.{0,20})$"
 )
-_DURATION = r"^[-P]*T?\d[\d.,]*\s?[:\pL]"
+_DURATION = r"^[-P]*T?\d[\d.,]*(?:\s?[:\pL]|-\d+:)"
 
 
 def _number_pattern(decimal: str, thousands: str) -> str:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sever._common.types import Ints, Mask
-from sever.columns import is_string
+from sever.columns import as_days, is_string
 from sever.tables import _dates, _numbers
 from sever.tables._cells import NO_NUMBER, is_missing, matches, unwrap
 from sever.tables._errors import TableError
@@ -28,7 +28,7 @@ def typed_column(
     """Return these rows of a column under one type: text, unless every cell has the same other."""
     cells = table.column(name, rows)
     if not is_string(cells.type):
-        return cells
+        return cells if dates or _fits_python(cells) else table.text(name, rows)
     if (found := _convert(table, name, is_label, dates)) is not None and not found[1][rows].any():
         return pa.chunked_array([found[0].take(rows)])
     return pc.if_else(pc.equal(cells, ""), None, cells) if _is_untyped(table) else cells
@@ -37,6 +37,8 @@ def typed_column(
 def sheet_column(table: Table, name: str, rows: Ints, *, is_label: bool) -> list[Any]:
     """Return these rows of a column for a sheet, where each cell has a type of its own."""
     cells, spelled = table.column(name, rows), table.text(name, rows).to_pylist()
+    if not _fits_python(cells):
+        return [text or None for text in spelled]
     unread = np.zeros(len(rows), dtype=bool)
     if is_string(cells.type) and (found := _convert(table, name, is_label, True)) is not None:
         cells, unread = found[0].take(rows), found[1][rows]
@@ -46,6 +48,14 @@ def sheet_column(table: Table, name: str, rows: Ints, *, is_label: bool) -> list
         None if text == "" else text if is_unread or not _fits_a_sheet(value) else value
         for value, text, is_unread in zip(cells.to_pylist(), spelled, unread, strict=True)
     ]
+
+
+def _fits_python(cells: pa.ChunkedArray) -> bool:
+    """Arrow's dates may lie outside the years 1 to 9999, as a database's "infinity" does."""
+    if not (pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)):
+        return True
+    days, (first, last) = as_days(cells), as_days([datetime.date.min, datetime.date.max])
+    return not np.any((days < first) | (days >= last + 1))
 
 
 def _fits_a_sheet(value: Any) -> bool:

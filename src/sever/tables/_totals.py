@@ -4,6 +4,8 @@
 skipped if its numbers are the sums or means of the rows above, or if it cannot be data.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -14,23 +16,48 @@ from sever.tables._cells import NO_NUMBER, is_missing, matches, trim
 from sever.tables._errors import TableError, on_lines, quote
 from sever.tables._table import Table
 
-_CERTAIN = r"(?:sub[- ]?|sous-|grand )totals?|zwischensumme|gesamtsumme"
+_CERTAIN = r"(?:sub[- ]?|sous-|grand )totals?|zwischensumme|gesamt(?:summe|ergebnis)"
 _WORD = (
-    rf"{_CERTAIN}|totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计|"
-    r"average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio"
+    rf"{_CERTAIN}|totals?|totale|totaal|sum|summe|gesamt|ergebnis|итого|合計|合计|"
+    r"averages?|avg|mean|median|overall|mittelwert|durchschnitt|moyenne|promedio"
 )
-_LABEL = rf"(?i)^\s*(?:(?:{_WORD})(?:[ :].*)?|(?:\S+ ){{1,3}}(?:{_WORD}):?)\s*$"
+_LABEL = rf"(?i)^\s*(?:(?:{_WORD})(?:[ :]+\S+){{0,4}}:?|(?:\S+ ){{1,3}}\(?(?:{_WORD})[:)]?)\s*$"
+# These count only beside one of the words above, since Max is also a name.
+_STATISTIC = (
+    rf"(?i)^(?:{_WORD}|min(?:imum)?|max(?:imum)?|count|n|sd|(?:st\w*\.? ?)dev\w*|std)[.:]?$"
+)
+_NO_LABEL = "(?i)^(?:all(?: .*)?|\u03a3)?$"
 _VALUE = r"^\D{0,4}\d"
 _COLUMNS = 30
+_CLOSING = 10
 
 
 def without_totals(table: Table) -> Table:
     """Return the table's other rows, and note the ones that were skipped."""
     if len(table) < 3:
         return table
+    rows = _by_label(table)
+    last = np.arange(len(table))[::-1][:_CLOSING]
+    labels = trim(table.text(table.names[0], last))
+    statistics = last[np.logical_and.accumulate(matches(labels, _STATISTIC))]
+    if len(statistics) < len(last) and np.isin(statistics, rows).any():
+        rows = np.union1d(rows, statistics)
+    elif not len(rows) and matches(labels, _NO_LABEL)[0] and _ends_with_sums(table):
+        rows = last[:1]
+    if len(rows) in (0, len(table)):
+        return table
+    label = " ".join(table.to_frame(table.names[:3], rows[:1]).iloc[0]).strip()
+    table.notes.append(
+        f"Skipped {on_lines(table.lines[rows])} as a total or average ({quote(label)}); "
+        "to keep such a row, give it another label."
+    )
+    return table.take(np.delete(np.arange(len(table)), rows))
+
+
+def _by_label(table: Table) -> Ints:
     rows, labels = _labelled(table)
     if not len(rows):
-        return table
+        return rows
     names = labels["text"].str.lower().str.strip(" :")
     is_word = names.str.fullmatch(_WORD).to_numpy(bool)
 
@@ -47,14 +74,7 @@ def without_totals(table: Table) -> Table:
     )
     is_no_data &= labels["first"].to_numpy(bool) & (_count_words(table, rows) <= 1)
 
-    skipped = (is_habit & (adds_up | is_word)) | (is_word & is_no_data)
-    if not skipped.any() or skipped.sum() == len(table):
-        return table
-    table.notes.append(
-        f"Skipped {on_lines(table.lines[rows[skipped]])} as a total or average "
-        f"({quote(labels['text'][skipped].iloc[0].strip())}); reword that cell to keep the row."
-    )
-    return table.take(np.delete(np.arange(len(table)), rows[skipped]))
+    return rows[(is_habit & (adds_up | is_word)) | (is_word & is_no_data)]
 
 
 def _labelled(table: Table) -> tuple[Ints, pd.DataFrame]:
@@ -84,6 +104,26 @@ def _count_words(table: Table, rows: Ints) -> Ints:
 def _add_up(table: Table, rows: Ints) -> Mask:
     """Whether at least half of each row's numbers sum up the rows above it, or all rows."""
     n_numbers, n_fitting = np.zeros((2, len(rows)), dtype=int)
+    for values in _number_columns(table, rows):
+        counts = np.abs(values[rows]) > 0
+        n_numbers += counts
+        n_fitting += counts & _fits(values, rows)
+    return (n_fitting > 0) & (2 * n_fitting >= n_numbers)
+
+
+def _ends_with_sums(table: Table) -> bool:
+    """Whether each number of the last row is the sum of its column, which no true row is."""
+    fitting = [
+        # Among a few values, or zeros and a one, it would happen by chance.
+        np.sum(np.abs(values) > 0) > _CLOSING
+        and np.isclose(np.nansum(values[:-1]), values[-1], 1e-3)
+        for values in _number_columns(table, np.array([len(table) - 1]))
+    ]
+    return bool(fitting) and all(fitting)
+
+
+def _number_columns(table: Table, rows: Ints) -> Iterator[Floats]:
+    """Yield the whole of each column in which one of these rows has a number."""
     for name in table.names[:_COLUMNS]:
         if not matches(table.text(name, rows), _VALUE).any():
             continue
@@ -91,12 +131,9 @@ def _add_up(table: Table, rows: Ints) -> Mask:
             mark = _numbers.decimal_mark(table, name)
         except TableError:  # the column may yet be ignored
             continue
-        unit = _numbers.find_unit(table, name, mark)
-        values = _numbers.parse_numbers(table, name, mark, unit).values
-        counts = np.abs(values[rows]) > 0
-        n_numbers += counts
-        n_fitting += counts & _fits(values, rows)
-    return (n_fitting > 0) & (2 * n_fitting >= n_numbers)
+        yield _numbers.parse_numbers(
+            table, name, mark, _numbers.find_unit(table, name, mark)
+        ).values
 
 
 def _fits(values: Floats, rows: Ints) -> Mask:

@@ -6,15 +6,18 @@ import unicodedata
 
 # Before a number, letters are mostly part of a code, so only these count as a currency there.
 _CODES = (
-    "aed ars aud bdt bgn brl cad chf clp cny cop czk dkk egp eur gbp hkd huf idr ils inr isk jpy "
-    "kes krw mxn myr ngn nok nzd pen php pkr pln rmb ron rub sar sek sgd thb try twd uah usd vnd "
-    "zar fr kr ksh kč rm rp rs zł"
+    "aed ars aud bdt bgn bhd brl cad chf clp cny cop czk dkk dzd egp etb eur gbp ghs hkd huf idr "
+    "ils inr isk jod jpy kes krw kwd kzt lkr mad mxn myr ngn nok npr nzd omr pen php pkr pln qar "
+    "rmb ron rsd rub sar sek sgd thb try twd tzs uah ugx usd vnd xaf xof zar "
+    "fr kr ksh kč rm rp rs s/ tl zł"
 )
 _CURRENCIES = frozenset(_CODES.split())
 _SAME = {"€": "eur", "£": "gbp", "$": "usd", "us$": "usd", "₹": "inr", "euro": "eur"}
 _SAME |= {"st": "th", "nd": "th", "rd": "th"}
 _UNIT = re.compile(
-    r"(?:[^\w\s\0-\x7f]|[^\W\d_]|[$%/])(?:[\w$%/.^]|[^\s\0-\x7f])*(?: [^\W\d_][\w.]*)?"
+    r"(?:[^\w\s\0-\x7f]|[^\W\d_]|[$%/])(?:[\w$%/.^]|[^\s\0-\x7f]|\(\S+\))*+"
+    r"(?: (?:per )?[^\W\d_][\w.]*)?(?:-\d)?"
+    r"|['\"]"  # feet and inches
 )
 # Milli or mega, bits or bytes.
 _CASE_MATTERS = re.compile(r"[mM][A-Za-z]{0,2}$|[kKmMgGtT]i?[bB](?:ps|/s)?$")
@@ -36,13 +39,15 @@ _SECONDS = {name: seconds for names, seconds in _SPANS.items() for name in names
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _PART = re.compile(rf"{_AMOUNT}\s*([^\W\d_]+)\.?[\s,:]*(?:and )?")
 _CLOCK = re.compile(
-    r"(?:(-?\d+)(?: days?,? \+?|[.:](?=\d+:\d+:)))?(\d+):(?:([0-5]\d):)?([0-5]\d(?:\.\d+)?)"
+    r"(?:(-?\d+)(?: ?d(?:ays?)?,? \+?|[-.:](?=\d+:\d+:)))?(\d+):(?:([0-5]\d):)?([0-5]\d(?:\.\d+)?)"
     r"\s*(?:([ap])\.?m\.?)?",
     re.IGNORECASE,
 )
 _ISO = re.compile(
-    rf"P(?=.*\d)(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?"
+    rf"P(?=.*\d)(?:{_AMOUNT}Y)?(?:{_AMOUNT}M)?(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?"
+    rf"(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?"
 )
+_ISO_LENGTHS = [_SECONDS[name] for name in ("y", "mo", "w", "d", "h", "min", "s")]
 
 
 def unit_label(before: str, after: str) -> str | None:
@@ -97,10 +102,13 @@ def duration(text: str, unit: float) -> float:
     if text.startswith("-") and not text.startswith("--"):
         return -duration(text[1:], unit)
     if iso := _ISO.fullmatch(text):
-        amounts = zip(iso.groups(), (7 * _DAY, _DAY, 3600, 60, 1), strict=True)
+        amounts = zip(iso.groups(), _ISO_LENGTHS, strict=True)
         return sum(float(amount or 0) * length for amount, length in amounts) / unit
 
     text = re.sub(r"^(\d+ ?h ?[0-5]\d)$", r"\1m", text)
+    if re.search(r" \d", text):  # among several parts, a capital is no code
+        text = text.lower()
+    text = re.sub(r"^(\d+ ?y[a-z]*,? ?\d+ ?m)\b", r"\1o", text)  # 5y 3m has months
     parts = [(n, 60 if name == "m" else seconds_in(name)) for n, name in _PART.findall(text)]
     lengths = [length or 0 for _, length in parts]
     # Each unit comes once, the largest first; a hash such as 3d4d is no duration.

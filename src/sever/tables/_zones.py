@@ -48,10 +48,10 @@ def find_zones(names: Sequence[str]) -> list[tzinfo | None]:
 
 
 def _zone(name: str, hours: dict[str, float]) -> tzinfo | None:
+    name = name.strip("()[]")
     if offset := _OFFSET.fullmatch(name.upper()):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(ahead if offset[1] == "+" else -ahead)
-    name = name.strip("()[]")
     if name.upper() in hours:
         return timezone(timedelta(hours=hours[name.upper()]))
     try:
