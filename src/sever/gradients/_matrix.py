@@ -15,6 +15,8 @@ _BLOCK_ENTRIES = 2**20
 # A dense block of this size is still in the cache when it is used for the second time, and is large
 # enough for BLAS to share among its threads.
 _CACHE_ENTRIES = 2**19
+# A gathered block is written as well as read, by one thread, and is quicker if it is smaller.
+_GATHERED_ENTRIES = 2**17
 # A subset of up to this many entries is copied, because gathering it at every product is slower.
 _COPY_ENTRIES = 2**23
 # From this share of the rows up, multiplying all of them is quicker than gathering a subset.
@@ -147,7 +149,9 @@ class Matrix(Gradients):
 
         A block may be overwritten by the next.
         """
-        n, entries = self.shape[0], _CACHE_ENTRIES if cached and self._by_rows else _BLOCK_ENTRIES
+        n, entries = self.shape[0], _BLOCK_ENTRIES
+        if cached and self._by_rows:
+            entries = _CACHE_ENTRIES if self._rows is None else _GATHERED_ENTRIES
         step = max(int(entries / self._width), 1)
         if self._rows is None and (whole or n <= step):
             yield slice(None), self._X

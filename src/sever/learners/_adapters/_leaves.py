@@ -40,6 +40,12 @@ def _one_hot(leaves: Ints) -> Any:
     n, n_trees = leaves.shape
     sizes = leaves.max(axis=0) + 1
     nodes = (leaves + np.cumsum(sizes) - sizes).ravel()
-    numbers = np.cumsum(np.bincount(nodes) > 0) - 1
-    entries = np.full(len(nodes), n_trees**-0.5), numbers[nodes], np.arange(n + 1) * n_trees
+    # Every product reads the indices, so they are no wider than they must be.
+    index = sp.get_index_dtype(maxval=len(nodes))
+    numbers = np.cumsum(np.bincount(nodes) > 0, dtype=index) - 1
+    entries = (
+        np.full(len(nodes), n_trees**-0.5),
+        numbers[nodes],
+        np.arange(n + 1, dtype=index) * n_trees,
+    )
     return sp.csr_array(entries)
