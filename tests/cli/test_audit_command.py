@@ -214,3 +214,12 @@ def test_one_suspect_is_spoken_of_as_one(sever, flats):
     sound.to_csv("flats.csv", index=False)
     said = sever("audit flats.csv --target rent --source agent").out
     assert 'It came from "D".\nIt matters: leaving it out' in said
+
+
+def test_clean_writes_classes_and_categories_as_they_are_spelled(sever, flats):
+    flats.assign(version=np.where(flats["place"] == "town", "1.10", "1.1")).to_csv("versions.csv")
+    sever("audit versions.csv --target version --type floor=category --clean clean.parquet")
+    clean = pd.read_parquet("clean.parquet")
+    assert set(clean["version"]) == {"1.1", "1.10"}
+    assert set(clean["floor"]) == set("012345678")
+    assert clean["area"].dtype == float

@@ -12,7 +12,7 @@ from sever.audit import Audit
 from sever.report import Origin, audit_page
 from sever.tables import write_clean, write_csv
 from sever.workflow._gate import Fault
-from sever.workflow._job import Job
+from sever.workflow._job import Job, TableJob
 from sever.workflow._roster import beside, give_way
 
 _MAX_LISTED = 1000
@@ -126,7 +126,8 @@ class AuditedTable:
 
     def write_clean(self, path: PathLike) -> None:
         """Write the table without the removed rows."""
-        write_clean(self.job.roster.table, ~self.removed, path)
+        schema = self.job.schema if isinstance(self.job, TableJob) else None
+        write_clean(self.job.roster.table, ~self.removed, path, schema=schema)
 
     def _members(self, members: Ints) -> dict[str, list[Any]]:
         table, id = self.job.roster.table, self.job.roster.roles.id
