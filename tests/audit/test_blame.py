@@ -126,3 +126,16 @@ def test_a_misspelt_label_is_named_where_the_model_agrees(removing):
 )
 def test_labels_that_are_alike_but_not_misspelt(a, b):
     assert not is_misspelling(a, b)
+
+
+@pytest.mark.parametrize(
+    ("price", "for_review", "is_blamed"),
+    [(800_000, False, True), (800_000, True, False), (800_003, False, False)],
+    ids=["removed", "only for review", "a tenth has more decimals than any price"],
+)
+def test_a_factor_in_a_target_within_its_range(removing, price, for_review, is_blamed):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"area": np.append(80, rng.uniform(20, 900, 599))})
+    table["price"] = np.append(price, 1000 * table["area"][1:] + rng.normal(0, 3000, 599)).round()
+    strategy = removing(review=[ROWS == 0]) if for_review else removing(ROWS == 0)
+    assert ("factor of 10" in audit_of(table, strategy).to_frame()["reason"][0]) == is_blamed

@@ -134,6 +134,8 @@ class _Cells:
         is_vague = self._y is not None and _FITS * self._noise(self._predicted[i]) > abs(
             self._predicted[i]
         )
+        # So does a tenth of a true one, far along the tail of the noise, as rows for review may be.
+        is_vague |= bool(self._sample.kept[i])
         if not odd and self._y is not None and self._ranges[self._y].low >= 0 and not is_vague:
             # A wrong unit can leave a skewed target within its range.
             yield from self._retyped(self._y, list(wrong_units(self._value(i, self._y))))
@@ -240,7 +242,7 @@ class _Cells:
             causes = " or ".join(dict.fromkeys(one.cause for one in rivals))
             meant = f"{' or '.join(number(one.value, 10) for one in rivals)} ({causes})"
         # The model objects to a true record, and to any value far along a heavy tail.
-        may_be_true = not self._is_absurd(i, j) if j == self._y else self._ranges[j].has_heavy_tail
+        may_be_true = not self._is_absurd(i, j) or self._ranges[j].has_heavy_tail
         how_sure = "probably" if is_confirmed(best) and not may_be_true else "perhaps"
         return Blame(names, f"{self._cell(i, j)}; it should {how_sure} be {meant}.")
 

@@ -90,7 +90,10 @@ class Predictions:
                 f"typically by {number(np.median(np.abs(actual - predicted)))}. "
                 "They pull the model both ways."
             )
-        given, expected = number(np.median(actual)), number(np.median(predicted))
+        middles = np.median(actual), np.median(predicted)
+        # A model that is all but exact would seem to expect the very value that it doubts.
+        digits = next((d for d in range(3, 10) if len({number(m, d) for m in middles}) > 1), 3)
+        given, expected = (number(middle, digits) for middle in middles)
         way = "up" if 2 * n_up > n else "down"
         if n == 1:
             return (

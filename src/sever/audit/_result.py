@@ -111,7 +111,8 @@ class Group:
             if trait.word is None
         ][: 1 if words else 2]
         if words:
-            parts.insert(0, f"the words {listed([quoted(trait.word) for trait in words[:8]])}")
+            names = listed([quoted(trait.word) for trait in words[:8]])
+            parts.insert(0, f"the word{'s' * (len(words) > 1)} {names}")
         return f"In common: {'; '.join(parts)}." if parts else ""
 
 

@@ -1,5 +1,6 @@
 """What a numeric column usually holds, and how far from that a cell is."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ _TAIL_LENGTHS = 3
 # In a column that keeps clear of zero, a value is odd or absurd this many times under the range.
 _ODD_FACTOR = 3
 _ABSURD_FACTOR = 10
+# After this many values without a negative one, under 1% of sound values will be negative.
+_NEVER_NEGATIVE = 300
 
 
 class UsualRange:
@@ -60,11 +63,20 @@ class UsualRange:
         return (value < self._absurd[0]) | (value > self._absurd[1])
 
     def holds(self, value: float) -> bool:
-        """Whether the column could have this value."""
-        return bool(self.low <= value <= self.high) and (not self.is_whole or value % 1 == 0)
+        """Whether the column could have this value, by its size and its decimals."""
+        return bool(self.low <= value <= self.high) and _decimals(value) <= self._decimals
+
+    @cached_property
+    def _decimals(self) -> int:
+        """The most decimals among a few hundred of the values."""
+        return max(map(_decimals, self.values[:: len(self.values) // 200 + 1]))
 
     def commonness(self, value: float) -> float:
         """The share of values within a tenth of this one, which is never quite zero."""
         reach = 0.1 * abs(value)
         near = self.values.searchsorted(value + reach, "right")
         return float(near - self.values.searchsorted(value - reach) + 0.5) / len(self.values)
+
+
+def _decimals(value: float) -> int:
+    return len(np.format_float_positional(value, 12, fractional=False, trim="-").partition(".")[2])
