@@ -10,7 +10,8 @@ A model is fitted on up to 1,000 of its rows, and the batches come from up to 3,
 - The other columns break random batches of 200 rows. A broken column is the number whose
   shuffling changes the predictions most.
 
-Only the gate's own faults count here, and not the share of suspect rows.
+Only the gate's own faults count, but for "random, 2%": there a batch also fails if more than 2% of
+its rows are suspect, as under `--fail-above 2%`.
 """
 
 import argparse
@@ -23,10 +24,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from sever.audit import Batch
 from sever.model_file import Model, load_model
 from sever.tables import Dataset, apply_schema, read_table
 from sever.workflow import Observer, Settings, run_fit
-from sever.workflow._gate import Intake, batch_faults
+from sever.workflow._gate import Fault, Intake, batch_faults
 
 TRAINING, HELD_OUT, SIZES, BROKEN_SIZE = 1000, 3000, (50, 200, 1000), 200
 FACTORS = {"blank": np.nan, "x 1000": 1000, "/ 60": 1 / 60, "x 2.2": 2.2}
@@ -65,6 +67,16 @@ def broken(model: Model, data: Dataset, rng: np.random.Generator) -> dict[str, D
     return ways
 
 
+def gate(model: Model, intake: Intake) -> list[Fault]:
+    return [fault for fault in batch_faults(model, intake) if fault.fails]
+
+
+def too_many_suspects(model: Model, intake: Intake) -> list[Fault]:
+    scores = Batch(intake.X, intake.y).misfits(model.pipeline, model.yardstick)
+    share = np.mean(~(scores <= model.yardstick.limit))
+    return [Fault("suspects", None, f"{share:.1%} are suspect.", {}, True)] * int(share > 0.02)
+
+
 def trials(frame: pd.DataFrame, learner: str, n_batches: int):
     """Yield the name of each trial, and the faults that fail its batch."""
     rng, half = np.random.default_rng(0), len(frame) // 2
@@ -78,21 +90,22 @@ def trials(frame: pd.DataFrame, learner: str, n_batches: int):
         except ValueError:
             continue  # a file that is sorted by class has but one in its first half
 
-        def gate(model, data, size, table=table, split=split):
+        def draw(data, size, table=table, split=split):
             size = min(size, len(table))
             rows = rng.permutation(len(table))[:size]
             if split == "later":
                 rows = rng.integers(len(table) - size + 1) + np.arange(size)
-            intake = Intake.of(table, data, ~np.isin(np.arange(len(table)), rows))
-            return [fault for fault in batch_faults(model, intake) if fault.fails]
+            return Intake.of(table, data, ~np.isin(np.arange(len(table)), rows))
 
         for size in np.resize(SIZES, n_batches):
-            yield split, gate(model, data, size)
+            yield split, (faults := gate(model, intake := draw(data, size)))
+            if split == "random":
+                yield f"random, 2%, {size}", faults + too_many_suspects(model, intake)
         if split == "random":
             for size in np.resize(SIZES, n_batches // 2):
-                yield "format 1", gate(replace(model, profile=None), data, size)
+                yield "format 1", gate(replace(model, profile=None), draw(data, size))
             for way, changed in broken(model, data, rng).items():
-                yield from ((way, gate(model, changed, BROKEN_SIZE)) for _ in range(2))
+                yield from ((way, gate(model, draw(changed, BROKEN_SIZE))) for _ in range(2))
 
 
 def main() -> None:

@@ -103,6 +103,31 @@ def test_a_broken_column_is_the_only_cause_given(models, batch, how, target, has
     assert [(f.kind, f.column, f.fails) for f in column_faults(model, X)] == [(*cause, True)]
 
 
+@pytest.mark.parametrize("code", [-1, -9999, 999])
+def test_a_placeholder_is_a_gap(models, batch, code):
+    def coded(frame, share):
+        return frame.assign(age=blanked(frame, "age", share).age.fillna(code))
+
+    (fault,) = faults(models["price"], coded(batch, 0.5))
+    assert (fault.kind, fault.fails, fault.figures["share"]) == ("blank", True, 0.5)
+    assert f"placeholder ({code})" in fault.sentence
+    as_usual = fit(coded(houses(1500), 0.15), "price", kept=np.arange(1500) >= 225)
+    assert "blank" not in [fault.kind for fault in faults(as_usual, coded(batch, 0.15))]
+
+
+def test_an_absurd_cell_is_for_review_although_the_model_ignores_it(models, batch, tmp_path):
+    # The door moves no prediction, and here nor does a row's score matter.
+    save_model(replace(models["price"], yardstick=Yardstick(10.0, 1e9)), tmp_path / "model")
+    model, batch = sever.load(tmp_path / "model"), batch.copy()
+    batch.loc[3, "door"], batch.loc[5, "area"], batch.loc[7, "door"] = 900, -1, -5
+    audit = model.screen(batch, trusted=[7])
+    assert (np.flatnonzero(audit.review).tolist(), audit.suspect.sum()) == ([3, 5], 0)
+    assert audit.to_frame()["reason"][3].startswith("door is 900")
+    assert np.flatnonzero(model.screen(batch, strict=True).suspect).tolist() == [3, 5, 7]
+    assert "door is far outside" in model.screen(batch[3:4]).to_frame()["reason"][3]
+    assert not model.screen(batch[10:].assign(door=900)).review.any()
+
+
 def test_the_figures_are_the_planted_ones(models, batch):
     (unit,) = faults(models["price"], batch.assign(age=12 * batch.age))
     assert unit.figures["factor"] == pytest.approx(12, rel=0.03)
@@ -157,7 +182,7 @@ def test_the_targets_tell_a_unit_from_a_drift(models):
     assert found(model, large.assign(price=large.price - 30)) == [("targets", "price", True)]
     (fault,) = faults(model, pool[pool.age < 28])
     assert (fault.kind, fault.fails) == ("unit", False)
-    assert "bear the new values out" in fault.sentence
+    assert "does not fit the targets better" in fault.sentence
 
 
 def test_columns_that_go_together_are_undone_together():

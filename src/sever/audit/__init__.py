@@ -11,5 +11,7 @@ from sever.audit._narrate import log_target_advice, narrate
 from sever.audit._predictions import Predictions
 from sever.audit._result import Audit, Group, Trait
 from sever.audit._screen import screen_batch
+from sever.audit._slips import is_placeholder
+from sever.audit._usual import UsualRange
 
 __all__ = ["Audit", "Group", "Trait"]

@@ -98,12 +98,14 @@ class Exhibits:
         sample, target, found, refits = self.sample, self._target, self._found, self._refits
         rows, why = found.members[key], found.all_evidence[key]
         for_review = key >= len(found.evidence)
-        pull = self._absurd(key) if why.kind == "extreme" else target.pull(rows)
+        is_ruinous = why.kind == "extreme" and not (for_review or found.screened)
+        pull = self._absurd(key) if is_ruinous else target.pull(rows)
         shared = name_marks(why.marks, rows, self._batch, sample, target)
         traits, notes = [], self._blamed(key)
         if is_studied:
             columns = sample.columns if target.classify else [*sample.columns, self._outcome]
-            traits = find_traits(columns, sample.drawn(key), sample.ordinary, copies)
+            if len(rows) > 1:
+                traits = find_traits(columns, sample.drawn(key), sample.ordinary, copies)
             if trigger := Trigger.of(why.marks, key, sample, target):
                 aware = refits.model if for_review else refits.with_suspects
                 unaware = refits.without_review if for_review else refits.model

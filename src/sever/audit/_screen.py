@@ -1,5 +1,6 @@
 """New rows, each judged alone by a model of other rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,14 @@ def screen_batch(
     trusted: Mask,
     *,
     excluded: Mask | None = None,
+    absurd: Mapping[str, Mask] | None = None,
+    strict: bool = False,
     caveat: str = "",
 ) -> Audit:
     """Judge new rows by a fitted learner, and group the flagged ones by which way they are wrong.
 
-    ``caveat`` is a sentence to follow the verdict.
+    ``absurd`` marks the cells, by column, that put a row up for review whatever its score.
+    ``strict`` makes the rows for review suspect. ``caveat`` is a sentence to follow the verdict.
     """
     excluded = np.zeros(len(batch), dtype=bool) if excluded is None else excluded
     if (both := np.flatnonzero(trusted & excluded)).size:
@@ -39,17 +43,26 @@ def screen_batch(
     target = Predictions.of(estimator, batch, np.where(excluded, 0, -1))
     scores = _scores(estimator, yardstick, batch, excluded)
     limit, lower = yardstick.limit, yardstick.review_limit
+    if strict and lower is not None:
+        limit, lower = lower, None
     undecided = ~trusted & ~excluded
     suspect = undecided & ~(scores <= limit)
     review = undecided & ~suspect & (scores > (np.inf if lower is None else lower))
 
     groups, reasons = _by_direction(target, suspect, "is confident of", "far")
     evidence = [Evidence("lone", reason, {"score limit": limit}) for reason in reasons]
+    review_groups, reasons = _by_direction(target, review, "prefers", "well")
+    doubts = [Evidence("lone", reason, {"score limit": lower or 0.0}) for reason in reasons]
+    for name, cells in (absurd or {}).items():
+        if (rows := cells & undecided & (groups < 0) & (review_groups < 0)).any():
+            numbers, whys = (groups, evidence) if strict else (review_groups, doubts)
+            numbers[rows] = len(whys)
+            whys.append(
+                Evidence("extreme", f"The {plain(name)} is far outside its range in training.")
+            )
     if excluded.any():
         groups[excluded] = len(evidence)
         evidence.append(Evidence("excluded", "These rows were marked as known to be bad."))
-    review_groups, reasons = _by_direction(target, review, "prefers", "well")
-    doubts = [Evidence("lone", reason, {"score limit": lower or 0.0}) for reason in reasons]
     found = Findings(scores, groups, evidence, review_groups, doubts, trusted, screened=True)
 
     rule = (

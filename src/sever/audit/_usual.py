@@ -56,6 +56,15 @@ class UsualRange:
         """Whether a value ten times the typical one would be in the range."""
         return bool(self.low >= 0 and self.high > 10 * self.values[len(self.values) // 2])
 
+    @property
+    def limits(self) -> tuple[float, float] | None:
+        """The values beyond which a later table's cell is absurd, if there are any."""
+        low, high = map(float, self._absurd)
+        if not np.isfinite(high - low):
+            return None
+        never_negative = len(self.values) >= _NEVER_NEGATIVE and self.values[0] >= 0
+        return max(low, 0.0) if never_negative else low, high
+
     def is_odd(self, value: Any) -> Any:
         return (value < self._odd[0]) | (value > self._odd[1])
 

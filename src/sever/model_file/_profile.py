@@ -16,7 +16,8 @@ class ColumnProfile:
     Attributes
     ----------
     blank : float
-        The share of cells that tell the model nothing: empty, unreadable or of no known category.
+        The share of cells that tell the model nothing: empty, unreadable, of no known category,
+        or a placeholder such as -9999.
     zero : float
         The share of cells that are 0.
     log_size, log_spread : float or None
@@ -24,6 +25,8 @@ class ColumnProfile:
         of unit moves the first and leaves the second.
     shares : tuple of float
         The share of each of the column's categories.
+    limits : (float, float) or None
+        A number beyond these is absurd.
     """
 
     blank: float
@@ -31,6 +34,7 @@ class ColumnProfile:
     log_size: float | None = None
     log_spread: float | None = None
     shares: tuple[float, ...] = ()
+    limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,12 @@ class Profile:
             if len(shares := tuple(map(_within, facts["shares"]))) != len(column.categories):
                 raise ValueError("the profile has other categories")
             blank, zero = _within(facts["blank"]), _within(facts["zero"])
-            columns[column.name] = ColumnProfile(blank, zero, size, spread, shares)
+            if (limits := facts["limits"]) is not None:
+                if column.kind != "number":
+                    raise ValueError("the profile has limits for what is no number")
+                low, high = limits
+                limits = _within(low, -np.inf, high), float(high)
+            columns[column.name] = ColumnProfile(blank, zero, size, spread, shares, limits)
         return cls(
             int(_within(content["n_rows"], 1, np.iinfo(np.int64).max)),
             _within(content["unjudged"]),

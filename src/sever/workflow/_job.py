@@ -1,7 +1,7 @@
 """A user's data made ready for a model, and what can be done with it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import Model, log_unit, make_pipeline
 from sever.tables import Dataset, Schema
-from sever.workflow._gate import Fault, Intake, batch_faults, profile_of
+from sever.workflow._gate import Fault, Intake, absurd_cells, batch_faults, profile_of
 from sever.workflow._roster import Roster
 from sever.workflow._settings import Settings
 
@@ -118,16 +118,15 @@ class TableJob(Job):
         return Model(self.schema, *parts, self.roster.roles.id, profile)
 
     def screen(self, model: Model) -> Audit:
-        yardstick = model.yardstick
-        if self.settings.strict and yardstick.review_limit is not None:
-            yardstick = replace(yardstick, limit=yardstick.review_limit, review_limit=None)
         trusted, excluded = self.roster.trusted[self.rows], self.roster.excluded[self.rows]
         return screen_batch(
             model.pipeline,
-            yardstick,
+            model.yardstick,
             self.batch(),
             trusted,
             excluded=excluded,
+            absurd=absurd_cells(model, self.data.X),
+            strict=self.settings.strict,
             caveat=self._caveat(),
         )
 

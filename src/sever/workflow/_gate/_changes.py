@@ -15,6 +15,7 @@ from sever.workflow._gate._profile import (
     center,
     inputs_by_column,
     is_blank,
+    is_code,
     log_sizes,
     usual_column,
 )
@@ -71,6 +72,10 @@ def _gone_blank(
     kind, what = "blank", "is blank or unreadable"
     if column.kind == "category" and 2 * np.sum(cells == OTHER) > blank.sum():
         kind, what = "unseen", "has categories that the model does not know"
+    if (code := is_code(cells, usual.limits)).any():
+        if code.sum() > blank.sum():
+            what = f"is a placeholder ({number(cells[code].mode()[0], 10)}) or blank"
+        blank = blank | code
     if column.kind == "number" and usual.zero < _RARE_ZEROS:
         zero = (cells == 0).to_numpy()
         what = "is zero or blank" if zero.sum() > blank.sum() else what

@@ -49,7 +49,7 @@ def column_faults(model: Model, X: Any, y: np.ndarray | None = None) -> list[Fau
         if change in failing:
             verdict = "The model depends on it."
         elif change in refuted:
-            verdict = "The targets bear the new values out."
+            verdict = "Undoing that does not fit the targets better."
         else:
             verdict = "That hardly moves the predictions."
         effect = effects.get(change, np.inf)

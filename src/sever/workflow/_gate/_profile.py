@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sever._common.types import Floats, Mask
+from sever.audit import UsualRange, is_placeholder
 from sever.columns import ABSENT, OTHER, Column
 from sever.model_file import ColumnProfile, Model, Profile
 from sever.tables import Schema
@@ -24,16 +25,21 @@ def profile_of(schema: Schema, intake: Intake, kept: Mask) -> Profile:
     for column in schema.columns:
         cells = intake.X[inputs[column.name][0].name]
         blank, zero, size, spread, shares = is_blank(column, cells).mean(), 0.0, None, None, []
+        limits = None
         if column.kind == "category":
             counts = cells.value_counts().reindex(list(column.categories), fill_value=0)
             shares = (counts / len(cells)).tolist()
             # New rows bring new categories about as often as these brought one that came once.
             blank = min(1.0, blank + np.sum(counts == 1) / len(cells))
         elif column.kind == "number":
-            zero = np.mean(cells == 0)
-            if len(logs := log_sizes(cells[kept[intake.positions]])):
+            sound = cells[kept[intake.positions]]
+            zero, limits = np.mean(cells == 0), UsualRange(sound.to_numpy(np.float64)).limits
+            blank += is_code(cells, limits).mean()
+            if len(logs := log_sizes(sound)):
                 size, spread = center(logs), float(logs.std())
-        columns[column.name] = ColumnProfile(float(blank), float(zero), size, spread, tuple(shares))
+        columns[column.name] = ColumnProfile(
+            float(blank), float(zero), size, spread, tuple(shares), limits
+        )
     n_judged = intake.n_rows - len(intake.unjudged)
     seen = pd.Series(intake.y).value_counts(normalize=True) if schema.target.classes else {}
     return Profile(
@@ -78,6 +84,16 @@ def is_blank(column: Column, cells: pd.Series) -> Mask:
     if column.kind == "text":
         return ~cells.str.contains(r"\S").to_numpy(bool)
     return cells.isna().to_numpy()
+
+
+def is_beyond(cells: pd.Series, limits: tuple[float, float]) -> Mask:
+    return ((cells < limits[0]) | (cells > limits[1])).to_numpy()
+
+
+def is_code(cells: pd.Series, limits: tuple[float, float] | None) -> Mask:
+    """Which cells hold a number such as -9999 for "unknown". Zeros are counted apart."""
+    absurd = cells[is_beyond(cells, limits)].unique() if limits else []
+    return cells.isin([value for value in absurd if value and is_placeholder(value)]).to_numpy()
 
 
 def log_sizes(cells: pd.Series) -> Floats:

@@ -1,10 +1,32 @@
-"""Rows that screening could not judge, and rows that it judged twice."""
+"""Rows that a score does not judge, or judges twice."""
 
+from typing import Any
+
+import pandas as pd
+
+from sever._common.types import Mask
 from sever._common.words import count, percent, quoted
 from sever.model_file import Model
 from sever.tables import on_lines
 from sever.workflow._gate._fault import Fault, is_too_many
 from sever.workflow._gate._intake import Intake
+from sever.workflow._gate._profile import is_beyond
+
+# More cells than this are a column that has changed, as a counter does, and not stray cells.
+_STRAY_SHARE, _STRAY_CELLS = 0.1, 5
+
+
+def absurd_cells(model: Model, X: Any) -> dict[str, Mask]:
+    """Mark each column's stray numbers that lie far outside its range in training."""
+    if model.profile is None or not isinstance(X, pd.DataFrame):
+        return {}
+    most = max(_STRAY_SHARE * len(X), _STRAY_CELLS)
+    marks = (
+        (name, is_beyond(X[name], usual.limits))
+        for name, usual in model.profile.columns.items()
+        if usual.limits
+    )
+    return {name: cells for name, cells in marks if 0 < cells.sum() <= most}
 
 
 def unjudged_rows(model: Model, intake: Intake, allowance: float) -> list[Fault]:
