@@ -1,5 +1,7 @@
 """A folder of Parquet files gives what the same rows give in one file."""
 
+import json
+import os
 import socket
 from pathlib import Path
 
@@ -10,18 +12,35 @@ import pytest
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
 
+import psutil  # noqa: E402
+
+from sever.dask import BlockProblem  # noqa: E402
+
 FLAGS = "--target rent --id ref --source agent"
 
 
 @pytest.fixture
 def flats(flats, tmp_path):
-    """Save the flats whole, and in parts of which one is empty and one lies in a subfolder."""
-    frame = flats.assign(place=flats["place"] == "town", number=np.arange(300))
+    """Save the flats whole, and in parts of which one is empty and one lies in a subfolder.
+
+    Only later parts have gaps, unreadable cells and one of the categories.
+    """
+    n = np.arange(300)
+    frame = flats.assign(
+        number=n,
+        country="Norway",
+        floor=flats["floor"].mask((n > 100) & (n % 9 == 0)),
+        heating=np.where(n > 250, "wood", np.array(["gas", "Oil", "oil", None])[n % 4]),
+        built=pd.to_datetime("1990-01-01") + pd.to_timedelta(n * 7919 % 5000, "D"),
+        ceiling=np.where(np.isin(n, [50, 260]), "high", [f"2,{i % 17}5" for i in n]),
+    )
     frame.loc[3, "rent"] = np.nan
     frame.to_parquet(tmp_path / "whole.parquet")
     (tmp_path / "parts/late").mkdir(parents=True)
     for name, start, stop in [("a", 0, 0), ("b", 0, 40), ("late/c", 40, 300)]:
-        frame[start:stop].to_parquet(tmp_path / f"parts/{name}.parquet", row_group_size=100)
+        part = frame[start:stop] if start else frame[start:stop].astype({"floor": int})
+        part = part[part.columns[::-1]] if start else part
+        part.to_parquet(tmp_path / f"parts/{name}.parquet", row_group_size=100)
     (tmp_path / "parts/._b.parquet").write_text("left by a file manager")
     return frame
 
@@ -30,28 +49,51 @@ def rows(folder="sever-audit"):
     return pd.read_csv(f"{folder}/rows.csv", dtype={"ref": str})
 
 
-@pytest.mark.parametrize("flags", ["", "--log-target", "--task classification --target place"])
-def test_the_same_rows_as_in_one_file(sever, flats, flags, monkeypatch):
-    monkeypatch.setattr("sever.tables._folder._BLOCK_CELLS", 1000)
-    flags = "--ignore rent,agent " + flags if "--target " in flags else f"{FLAGS} {flags}"
-    kinds = "" if "place" in flags else "--type place=number"
-    sever(f"audit whole.parquet {flags} {kinds} --out whole")
-    assert "Left out as an id" in sever(f"audit parts {flags}").out
-    assert rows()["suspect"].tolist() == rows("whole")["suspect"].tolist()
-    np.testing.assert_allclose(rows()["score"], rows("whole")["score"], atol=0.02)
+@pytest.mark.parametrize(
+    "flags",
+    [FLAGS, f"{FLAGS} --log-target --strict --type floor=category", "--target place --id ref"],
+    ids=["plain", "strict", "classes"],
+)
+def test_the_same_result_as_for_one_file(sever, flats, flags, monkeypatch):
+    monkeypatch.setattr("sever.tables._folder._BLOCK_CELLS", 2000)
+    whole = json.loads(sever(f"audit whole.parquet {flags} --json --out whole").out)
+    parts = json.loads(sever(f"audit parts {flags} --json --clean kept.parquet").out)
+    assert parts["notes"][1:] == whole["notes"][1:]
+    assert parts["verdict"] == whole["verdict"]
+    assert "Not checked" in parts["verdict"]
+    for column in ("suspect", "review", "group", "reason"):
+        assert rows()[column].fillna("").tolist() == rows("whole")[column].fillna("").tolist()
+    np.testing.assert_allclose(rows()["score"], rows("whole")["score"], atol=0.05, rtol=0.01)
     assert rows()["line"].tolist() == list(range(1, 301))
     assert rows()["file"].tolist() == ["b.parquet"] * 40 + ["late/c.parquet"] * 260
     assert rows()["line in file"].tolist() == [*range(1, 41), *range(1, 261)]
+    kept = flats[~rows()["suspect"]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(pd.read_parquet("kept.parquet"), kept)
 
 
-def test_a_model_from_worker_processes_predicts_and_screens(sever, flats):
-    assert "284 of 299" in sever(f"fit parts {FLAGS} --model m --workers 1").out
-    sever("predict m whole.parquet")
-    expected = 10 * flats["area"] + 200 * flats["place"]
-    np.testing.assert_allclose(pd.read_csv("predictions.csv")["prediction"], expected, atol=15)
-    sever("audit parts --model m")
+def test_a_model_outlives_a_killed_worker_and_then_predicts_and_screens(sever, flats, monkeypatch):
+    solve, killed = BlockProblem.solve, []
+
+    def kill_once(problem, mask):
+        if not killed and not mask.all():
+            killed.extend(distributed.get_client().run(os.getpid).values())
+            psutil.Process(killed[0]).kill()
+        return solve(problem, mask)
+
+    monkeypatch.setattr(BlockProblem, "solve", kill_once)
+    predictions = []
+    for data in ("parts --workers 1", "whole.parquet"):
+        sever(f"fit {data} {FLAGS} --model m")
+        sever("predict m whole.parquet")
+        predictions.append(pd.read_csv("predictions.csv")["prediction"])
+    assert killed
+    np.testing.assert_allclose(*predictions, atol=0.5)
+
+    sever("audit whole.parquet --model m --out whole --clean whole.csv")
+    sever("audit parts --model m --clean parts.csv")
     assert rows()["suspect"].tolist() == (flats["agent"] == "C").tolist()
     assert rows()["ref"].tolist() == flats["ref"].tolist()
+    assert Path("parts.csv").read_text() == Path("whole.csv").read_text()
 
 
 def test_a_running_cluster(sever, flats):
@@ -60,7 +102,7 @@ def test_a_running_cluster(sever, flats):
     ) as cluster:
         said = sever(f"audit parts {FLAGS} --scheduler {cluster.scheduler_address}").out
         assert cluster.scheduler.n_tasks > 0
-    assert 'All of them came from "C"' in said
+    assert '"C"' in said
     assert "What changed in the model" in Path("sever-audit/report.html").read_text("utf-8")
 
 
@@ -76,11 +118,13 @@ def test_a_scheduler_that_does_not_answer(refused, flats):
     [
         ("audit parts", "--target"),
         ("stress parts --target rent", "only audit and fit"),
-        ("audit parts --target rent", "unlike 'agent'"),
         (f"audit parts {FLAGS} --learner forest", "linear or poisson"),
-        (f"audit parts {FLAGS} --type floor=category", "--type"),
+        (f"audit parts {FLAGS} --type place=text", "unlike 'place'"),
         (f"audit parts {FLAGS} --workers 0", "from 1 up"),
-        (f"audit parts {FLAGS} --clean kept.csv", "--clean"),
+        (f"audit parts {FLAGS} --clean kept.xlsx", "one .parquet, .csv or .tsv"),
+        (f"audit parts {FLAGS} --clean parts/late/kept.parquet", "read with the folder"),
+        (f"audit parts {FLAGS} --with-columns", "does not copy a folder"),
+        (f"audit parts {FLAGS} --decimal dot", "--decimal must be"),
         (f"fit parts {FLAGS} --model parts/b.parquet", "also an input"),
     ],
 )
@@ -93,7 +137,7 @@ def test_bad_flags_get_one_line(refused, flats, command, cause):
     [
         (lambda part: part.drop(columns="floor").to_parquet(), "differ in 'floor'"),
         (lambda part: part.assign(rent="much").to_parquet(), "differ in a column's type"),
-        (lambda part: part.assign(area=[50, None]).to_parquet(), "no number for 'area' in row 2"),
+        (lambda part: part.assign(area="large").to_parquet(), "save 'area' alike"),
         (lambda part: part.to_parquet()[:-20], "z.parquet is not a readable Parquet"),
     ],
 )
@@ -109,6 +153,8 @@ def test_an_empty_folder(refused):
 def test_decisions_on_a_folder(sever, refused, flats):
     Path("d.csv").write_text("id,decision\n0,drop\n7,keep\n")
     sever(f"audit parts {FLAGS} --decisions d.csv")
+    # The report shows a listed row's other columns too.
+    assert str(flats["built"][27].date()) in Path("sever-audit/report.html").read_text("utf-8")
     assert rows()["suspect"][[0, 7, 27]].tolist() == [True, False, True]
     Path("d.csv").write_text("line,decision,check\n1,drop,bbbbbbbbbb\n")
     assert "another version" in refused(f"audit parts {FLAGS} --decisions d.csv")

@@ -8,13 +8,11 @@ import pytest
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import StandardScaler
 
 from sever.learners import Training, describe, unwrap
-from sever.model_file import EncoderRecord, load_model, log_unit, numeric_pipeline, save_model
+from sever.model_file import EncoderRecord, load_model, save_model
 from sever.model_file._predictors import StoredRegressor, learner_arrays
-from sever.tables import apply_schema, infer_schema, read_table
+from sever.tables import apply_schema, read_table
 
 SPARSE = "".join(f"{i % 2} {i % 3}:{i + 1} {4 + i % 2}:2\n" for i in range(20))
 LATER = (
@@ -117,16 +115,6 @@ def test_trees_agree_to_the_last_bit_also_at_their_thresholds(name, learner, for
     later = form(later * (1 + rng.choice([-1e-12, 0, 1e-12], later.shape)))
     stored = StoredRegressor(name, arrays, 4)
     np.testing.assert_array_equal(stored.predict(later), learner.predict(later))
-
-
-def test_a_scaler_and_a_learner_of_a_plain_matrix_make_a_pipeline(read):
-    X = np.random.default_rng(0).uniform(1, 9, (30, 2))
-    table = read(pd.DataFrame(X, columns=["a", "b"]).assign(y=X.prod(axis=1)).to_csv(index=False))
-    data = apply_schema(schema := infer_schema(table, "y"), table)
-    unit, scaler = log_unit(schema, data.y), StandardScaler().fit(X)
-    ridge = Ridge().fit(scaler.transform(X), np.arcsinh(data.y / unit))
-    predicted = numeric_pipeline(schema, "linear", scaler, ridge, unit).predict(data.X)
-    np.testing.assert_allclose(predicted, unit * np.sinh(ridge.predict(scaler.transform(X))))
 
 
 @pytest.mark.parametrize("learner", ["linear", "boosting"])

@@ -6,5 +6,5 @@ A `Model` takes a fitted `make_pipeline` and keeps only its numbers, in small pr
 
 from sever.model_file._archive import load_model, save_model
 from sever.model_file._learners import log_unit, make_pipeline
-from sever.model_file._model import EncoderRecord, Model, numeric_pipeline
+from sever.model_file._model import EncoderRecord, Model
 from sever.model_file._profile import ColumnProfile, Profile

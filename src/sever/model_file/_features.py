@@ -61,12 +61,6 @@ class StoredFeatures(TransformerMixin, Fixed):
                 arrays[f"{name}-idf"] = step.idf_
         return cls(schema, facts, arrays)
 
-    @classmethod
-    def of_scaler(cls, schema: Schema, scaler: Any) -> "StoredFeatures":
-        """Read a bare scaler of columns that are all numbers without gaps."""
-        arrays = {"mean": scaler.mean_, "scale": scaler.scale_, "fill": np.zeros_like(scaler.mean_)}
-        return cls(schema, {"gaps": [], "words": {}, "sparse": False}, arrays)
-
     def transform(self, X: Any) -> Any:
         """Return the features of these rows."""
         if self.schema.sparse_width is not None:

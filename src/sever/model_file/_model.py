@@ -101,17 +101,6 @@ def stored_pipeline(
     return Pipeline([("features", features), ("learner", last)])
 
 
-def numeric_pipeline(
-    schema: Schema, name: str, scaler: Any, learner: Any, log_unit: float | None
-) -> Pipeline:
-    """Return a `Model`'s pipeline for a scaler and a learner that were fitted on a plain matrix.
-
-    The schema's columns are all numbers without gaps. With a `log_unit`, the learner was fitted to
-    the target on that scale.
-    """
-    return _pipeline_of(StoredFeatures.of_scaler(schema, scaler), name, learner, log_unit)
-
-
 def _pipeline_of(
     features: StoredFeatures, name: str, learner: Any, log_unit: float | None
 ) -> Pipeline:

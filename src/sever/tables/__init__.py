@@ -18,7 +18,7 @@ from sever.tables._apply import CellProblem, Dataset, apply_schema, read_trusted
 from sever.tables._clean import check_clean_path, write_clean
 from sever.tables._errors import MAX_BYTES, TableError, on_lines, quote, some
 from sever.tables._features import make_features
-from sever.tables._folder import Folder
+from sever.tables._folder import Block, Folder, pooled
 from sever.tables._infer import infer_schema
 from sever.tables._read import read_table
 from sever.tables._schema import Schema, Target

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -98,6 +99,25 @@ def write_clean(table: Table, keep: Mask, path: PathLike, *, schema: Schema | No
             _write_workbook(table, rows, file, labels)
         else:
             (_write_npz if format == "npz" else _write_svmlight)(table, rows, file)
+
+
+def write_clean_parts(
+    parts: Iterable[tuple[Table, Mask]], path: PathLike, schema: pa.Schema | None
+) -> None:
+    """Write the kept rows of Parquet tables to one file: Parquet of this `schema`, or else text."""
+    import pyarrow.parquet as pq
+
+    with _output(path) as file:
+        if schema is None:
+            for number, (table, keep) in enumerate(parts):
+                headed = replace(table, header=None) if number else table
+                _write_text(headed, np.flatnonzero(keep), file, ending(path))
+            return
+        with pq.ParquetWriter(file, schema) as writer:
+            for table, keep in parts:
+                assert table.content is not None
+                kept = parquet_rows(table.content, np.flatnonzero(keep))
+                writer.write_table(kept.select(schema.names).cast(schema))
 
 
 def _labels(table: Table, schema: Schema) -> _Names:

@@ -99,10 +99,6 @@ def infer_schema(
     return Schema(goal, tuple(columns), tuple(table.names), width, (*notes, *omissions), left_out)
 
 
-def looks_like_id(table: Table, name: str) -> bool:
-    return Guess(table, name).reason_to_leave_out() == "id"
-
-
 def _describe(guess: Guess, kind: str, notes: list[str]) -> Column:
     table, name = guess.table, guess.name
     if kind == "number":

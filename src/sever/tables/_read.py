@@ -63,13 +63,9 @@ def read_table(
     TableError
     """
     separator = separator and _MARKS.get(separator.lower(), separator)
-    decimal = decimal and _MARKS.get(decimal.lower(), decimal)
+    decimal, date_order = check_spellings(decimal, date_order)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
         raise TableError(f"--separator must be one character or 'tab', not {quote(separator)}.")
-    if decimal not in (None, ".", ","):
-        raise TableError(f"--decimal must be '.' or ',', not {quote(decimal)}.")
-    if date_order not in (None, "dmy", "mdy", "ymd"):
-        raise TableError(f"--date-order must be dmy, mdy or ymd, not {quote(date_order)}.")
     if header is not None and header < 0:
         raise TableError("--header must be a line number, or 0 for no header.")
     try:
@@ -97,6 +93,16 @@ def read_table(
         table.notes.append("--sheet has no effect: the file is not a workbook.")
     table.decimal, table.date_order = decimal, date_order
     return without_totals(table) if table.format in ("text", "workbook") else table
+
+
+def check_spellings(decimal: str | None, date_order: str | None) -> tuple[str | None, str | None]:
+    """Return the user's decimal mark and order of dates as a `Table` takes them."""
+    decimal = decimal and _MARKS.get(decimal.lower(), decimal)
+    if decimal not in (None, ".", ","):
+        raise TableError(f"--decimal must be '.' or ',', not {quote(decimal)}.")
+    if date_order not in (None, "dmy", "mdy", "ymd"):
+        raise TableError(f"--date-order must be dmy, mdy or ymd, not {quote(date_order)}.")
+    return decimal, date_order
 
 
 def ending(path: PathLike) -> str:

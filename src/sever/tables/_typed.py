@@ -79,19 +79,24 @@ def read_parquet(data: bytes) -> Table:
         content = file.read()
         content.validate(full=True)
         notes = ["Read as Parquet; a row's line is its position, from 1."]
-        # A file's dictionary may only be its writer's way to save space.
-        columns = [
-            c.cast(plain_type(c.type.value_type)) if pa.types.is_dictionary(c.type) else c
-            for c in content.columns
-        ]
-        lines = np.arange(1, len(content) + 1)
-        table = typed_table(content.column_names, columns, lines, "parquet", notes)
-    table.content = content
+        table = parquet_table(content, np.arange(1, len(content) + 1), notes)
 
     empty = np.ones(len(table), dtype=bool)
     for column in table.cells.values():
         empty &= pc.is_null(column, nan_is_null=True).to_numpy()
     return table.take(np.flatnonzero(~empty)) if empty.any() else table
+
+
+def parquet_table(content: pa.Table, lines: Ints, notes: list[str]) -> Table:
+    """Make a table of some or all of a Parquet file."""
+    # A file's dictionary may only be its writer's way to save space.
+    columns = [
+        c.cast(plain_type(c.type.value_type)) if pa.types.is_dictionary(c.type) else c
+        for c in content.columns
+    ]
+    table = typed_table(content.column_names, columns, lines, "parquet", notes)
+    table.content = content
+    return table
 
 
 def parquet_rows(content: pa.Table, rows: Ints) -> pa.Table:

@@ -1,41 +1,37 @@
 """A job whose features stay on Dask's workers. The target and the rows' labels come to the client.
 
-Its models are those of any other table, so that the audit and the model file know no difference.
+Each block is read by the schema as a file would be, and the estimator is that of any other table,
+so that the audit and the model file know no difference.
 """
 
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import dask
-import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from distributed import Client, KilledWorker, LocalCluster
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import clone
 
+from sever._common.files import PathLike
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import count
 from sever.audit import Batch
-from sever.model_file import Model, numeric_pipeline
+from sever.dask import BlockTraining, compute, held, read
+from sever.model_file import Model
 from sever.strategies import Yardstick
-from sever.tables import Folder, Schema, apply_schema
+from sever.tables import Block, Dataset, Folder, Schema, Table, apply_schema, pooled
+from sever.workflow._cluster import connected
 from sever.workflow._job import Job, TableJob
-from sever.workflow._keys import fingerprints
 from sever.workflow._observer import Observer
 from sever.workflow._reading import interpret
 from sever.workflow._roster import Roster, beside
 from sever.workflow._settings import Settings
-
-# A cluster spills what it cannot hold. Without one, more than this is read again at every pass.
-_HELD_BYTES = 2**30
-_PATIENCE = 30  # seconds
 
 
 @contextmanager
@@ -46,108 +42,119 @@ def open_folder(
     if settings.learner not in ("linear", "poisson"):
         raise ValueError(f"--learner: a folder takes linear or poisson, not {settings.learner}.")
     observer.is_long = True
-    with observer.stage("Reading"):
-        folder = Folder(path)
-        schema, roles = interpret(folder.head, settings, model, folder.infer_schema)
-        names = folder.features(schema)
-        target = folder.head.find(schema.target.name, "--model")
-        table = folder.read([target, *roles.flags])
-        data = apply_schema(replace(schema, columns=()), table)
-        roster = _FolderRoster(table, roles, folder, target)
-        marked = roster.mark(settings)
-    shape = f"{count(len(table), 'row')} and {count(len(folder.head.names), 'column')}"
-    files = count(len({block.file for block in folder.blocks}), "Parquet file")
-    observer.announce(f"Read {folder.path.name}: {shape} in {files}")
-    observer.note(["A row's line is its position in the folder.", *schema.notes, *data.notes])
-    observer.note(marked)
-
-    X = _features(folder, names, np.isin(np.arange(len(table)), data.rows), complete=model is None)
-    with _connected(settings):
-        data.X = X.persist() if settings.has_cluster or X.nbytes <= _HELD_BYTES else X
-        yield _FolderJob(folder.path.name, settings, roster, data.rows, schema, data)
-
-
-def _features(folder: Folder, names: list[str], usable: Mask, complete: bool) -> da.Array:
-    ends = np.cumsum([len(block.rows) for block in folder.blocks])
-    parts = []
-    for block, keep in zip(folder.blocks, np.split(usable, ends[:-1]), strict=True):
-        if keep.any():
-            read = dask.delayed(partial(block.numbers, names, keep, complete), name="read")
-            parts.append(da.from_delayed(read(), (int(keep.sum()), len(names)), float))
-    return da.concatenate(parts)
-
-
-@contextmanager
-def _connected(cluster: Settings) -> Iterator[None]:
     with ExitStack() as stack:
-        if cluster.workers is not None:
-            # A task's error comes back to be said in one line, so the workers need not log it.
-            local = LocalCluster(
-                n_workers=cluster.workers, dashboard_address=None, silence_logs=logging.CRITICAL
-            )
-            stack.enter_context(Client(stack.enter_context(local)))
-        elif cluster.scheduler is not None:
-            try:
-                client = stack.enter_context(Client(cluster.scheduler))
-                client.wait_for_workers(1, timeout=_PATIENCE)
-            except (OSError, ValueError) as error:
-                raise ConnectionError(
-                    f"--scheduler: no cluster with workers answers at {cluster.scheduler} "
-                    f"({error}); check the address, or use --workers."
-                ) from error
-        try:
-            yield
-        except KilledWorker as error:
-            raise ChildProcessError(
-                "Workers keep dying, most likely for lack of memory; use fewer of them, or save "
-                "the files with smaller row groups."
-            ) from error
+        with observer.stage("Reading"):
+            folder = Folder(path, *map(settings.reading.get, ("decimal", "date_order")))
+            schema, roles = interpret(folder.table, settings, model, folder.infer_schema)
+            table = folder.read([folder.table.find(schema.target.name, "--model"), *roles.flags])
+            data = apply_schema(replace(schema, columns=()), table)
+            roster = _FolderRoster(table, roles, folder)
+            marked = roster.mark(settings, targets=pd.Series(data.y, data.rows))
+            stack.enter_context(connected(settings))
+            frames = _read_features(folder, schema, data)
+        shape = f"{count(len(table), 'row')} and {count(len(folder.table.names), 'column')}"
+        files = count(len({block.file for block in folder.blocks}), "Parquet file")
+        observer.announce(f"Read {folder.path.name}: {shape} in {files}")
+        observer.note(["A row's line is its position in the folder.", *schema.notes])
+        observer.note([*data.notes, *marked])
+        yield _FolderJob(folder.path.name, settings, roster, data.rows, schema, data, frames)
+
+
+def _read_features(folder: Folder, schema: Schema, data: Dataset) -> list[tuple[Any, slice]]:
+    """Add the features to the dataset of a target. Return each delayed frame, and its rows."""
+    names = [folder.table.find(column.name, "--model") for column in schema.columns]
+    usable = np.zeros(len(folder.table), dtype=bool)
+    usable[data.rows] = True
+    keeps = [usable[block.span] for block in folder.blocks]
+    task = partial(_dataset, schema, names, folder.table.decimal, folder.table.date_order)
+    tasks = [
+        dask.delayed(partial(task, *part))() for part in zip(folder.blocks, keeps, strict=True)
+    ]
+    parts = held(tasks, 8 * len(usable) * len(names))
+    problems, unread, heads = zip(*compute([dask.delayed(_summary)(p) for p in parts]), strict=True)
+
+    found = pooled((problem for some in problems for problem in some), names)
+    data.problems += found
+    data.notes += map(str, found)
+    data.unread = [name for name in unread[0] if all(name in some for some in unread)]
+    frames = [dask.delayed(attrgetter("X"))(part) for part in parts]
+    with dask.config.set({"dataframe.convert-string": False}):
+        data.X = dd.from_delayed(frames, heads[0], verify_meta=False)
+    ends = np.cumsum([0, *map(np.count_nonzero, keeps)])
+    return [(f, slice(a, b)) for f, a, b in zip(frames, ends, ends[1:], strict=False) if a < b]
+
+
+def _dataset(
+    schema: Schema,
+    names: list[str],
+    decimal: str | None,
+    date_order: str | None,
+    block: Block,
+    keep: Mask,
+) -> Dataset:
+    table = replace(block.read(names), decimal=decimal, date_order=date_order)
+    data = apply_schema(schema, table, with_target=False)
+    return data if keep.all() else replace(data, X=data.X[keep], rows=data.rows[keep])
+
+
+def _summary(data: Dataset) -> tuple[Any, ...]:
+    return data.problems, data.unread, data.X[:0]
 
 
 @dataclass(eq=False)
 class _FolderRoster(Roster):
+    """Its table has only the target and the columns with a role. The others are read on demand."""
+
     folder: Folder
-    target: str
+    _last: Table | None = field(default=None, init=False)
 
     def labels(self, rows: Ints | None = None) -> pd.DataFrame:
         files, lines = self.folder.locate(np.arange(len(self.table)) if rows is None else rows)
         return beside(super().labels(rows), pd.DataFrame({"file": files, "line in file": lines}))
 
+    def cells(self, rows: Ints) -> pd.DataFrame:
+        return self._whole(rows).to_frame()
+
     def checks(self, rows: Ints) -> list[str]:
-        # The features never come to the client, so a row's place in its file stands in for them.
-        files, lines = self.folder.locate(rows)
-        places = pa.chunked_array([list(map("{}:{}".format, files, lines))], pa.string())
-        return fingerprints([places, self.table.text(self.target, rows)])
+        return Roster(self._whole(rows), self.roles).checks(np.arange(len(rows)))
+
+    def check_clean_path(self, path: PathLike) -> None:
+        self.folder.check_clean_path(path)
+
+    def write_clean(self, keep: Mask, path: PathLike, schema: Schema | None) -> None:
+        self.folder.write_clean(keep, path)
+
+    def _whole(self, rows: Ints) -> Table:
+        if self._last is None or not np.array_equal(self._last.lines, self.table.lines[rows]):
+            self._last = self.folder.text(rows)
+        return self._last
 
 
+@dataclass(eq=False)
 class _FolderJob(TableJob):
-    def fit(self, verbose: bool = False) -> Any:
-        return self._fit(verbose, **self.known())
+    frames: list[tuple[Any, slice]]
 
     def batch(self) -> Batch:
-        return _FolderBatch(super().batch(), self.schema, self._fit)
-
-    def _fit(self, verbose: bool = False, **known: Any) -> Any:
-        """Fit a table's pipeline by way of the scaler and linear model that Dask can fit."""
-        sever, y, unit = self.estimator(verbose), np.asarray(self.data.y), self._log_unit()
-        learner = sever.estimator["learner"]
-        if unit is not None:
-            learner, y = learner.regressor, learner.func(y)
-        sever.set_params(estimator=make_pipeline(StandardScaler(), learner))
-        scaler, learner = sever.fit(self.data.X, y, **known).estimator_
-        name = self.settings.learner
-        sever.estimator_ = numeric_pipeline(self.schema, name, scaler, learner, unit)
-        return sever
+        zeros = np.broadcast_to(0.0, (len(self.rows), len(self.data.X.columns)))
+        outline = pd.DataFrame(zeros, columns=self.data.X.columns, copy=False)
+        batch = TableJob.batch(replace(self, data=replace(self.data, X=outline)))
+        return _FolderBatch(batch, self.data.X, self.frames)
 
 
 class _FolderBatch(Batch):
-    def __init__(self, batch: Batch, schema: Schema, fit: Callable[..., Any]) -> None:
-        super().__init__(batch.X, batch.y, batch.source, batch.kinds, batch.lines)
-        self._fit = fit
-        self._names = [column.name for column in schema.columns]
+    """Its ``X`` has only the shape and the names of the features."""
+
+    def __init__(self, batch: Batch, lazy: Any, frames: list[tuple[Any, slice]]) -> None:
+        vars(self).update(vars(batch))
+        self._lazy, self._frames = lazy, frames
 
     def take(self, rows: Ints) -> pd.DataFrame:
-        return pd.DataFrame(self.X[rows].compute(), columns=self._names)
+        tasks: list[Any] = []
+        for frame, span in self._frames:
+            own = rows[(span.start <= rows) & (rows < span.stop)] - span.start
+            if len(own) or not tasks:
+                tasks.append(dask.delayed(partial(pd.DataFrame.take, indices=own))(frame))
+        return pd.concat(compute(tasks)).set_axis(rows)
 
     def predict(self, estimator: Any) -> np.ndarray:
         return self._by_block(partial(Batch.predict, estimator=estimator))
@@ -156,17 +163,14 @@ class _FolderBatch(Batch):
         return self._by_block(partial(Batch.misfits, estimator=estimator, yardstick=yardstick))
 
     def fit(self, estimator: Any, params: dict[str, Any], rows: Mask) -> Any:
-        # With every row trusted or excluded, this is a plain fit.
-        return self._fit(trusted=rows, excluded=~rows).estimator_
+        table = read(self._lazy, estimator)
+        return BlockTraining.of(clone(estimator), table, np.asarray(self.y), params).fit(rows)
 
     def _by_block(self, method: Callable[[Batch], np.ndarray]) -> np.ndarray:
-        targets = np.split(np.asarray(self.y), np.cumsum(self.X.chunks[0])[:-1])
-        tasks = [
-            dask.delayed(partial(_on_block, method, self._names, y))(block)
-            for block, y in zip(self.X.to_delayed().ravel(), targets, strict=True)
-        ]
-        return np.concatenate(dask.compute(*tasks))
+        y = np.asarray(self.y)
+        tasks = [dask.delayed(partial(_on_block, method, y[at]))(X) for X, at in self._frames]
+        return np.concatenate(compute(tasks))
 
 
-def _on_block(method: Callable[[Batch], np.ndarray], names: list[str], y: Any, X: Floats) -> Any:
-    return method(Batch(pd.DataFrame(X, columns=names), y))
+def _on_block(method: Callable[[Batch], np.ndarray], y: np.ndarray, X: pd.DataFrame) -> Any:
+    return method(Batch(X, y))

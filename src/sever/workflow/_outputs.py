@@ -10,7 +10,7 @@ from sever._common.files import PathLike, atomic_write
 from sever._common.types import Ints, Mask
 from sever.audit import Audit
 from sever.report import Origin, audit_page
-from sever.tables import write_clean, write_csv
+from sever.tables import write_csv
 from sever.workflow._gate import Fault
 from sever.workflow._job import Job, TableJob
 from sever.workflow._roster import beside, give_way
@@ -127,7 +127,7 @@ class AuditedTable:
     def write_clean(self, path: PathLike) -> None:
         """Write the table without the removed rows."""
         schema = self.job.schema if isinstance(self.job, TableJob) else None
-        write_clean(self.job.roster.table, ~self.removed, path, schema=schema)
+        self.job.roster.write_clean(~self.removed, path, schema)
 
     def _members(self, members: Ints) -> dict[str, list[Any]]:
         table, id = self.job.roster.table, self.job.roster.roles.id

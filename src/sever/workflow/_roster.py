@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sever._common.files import PathLike
 from sever._common.types import Ints, Mask
 from sever._common.validation import check_rows
-from sever.tables import Table, on_lines, read_trusted
+from sever.tables import Schema, Table, check_clean_path, on_lines, read_trusted, write_clean
 from sever.workflow._decisions import read_decisions
 from sever.workflow._keys import fingerprints
 from sever.workflow._settings import Settings
@@ -117,6 +118,14 @@ class Roster:
         """A fingerprint of each of these rows."""
         matrix = None if self.table.matrix is None else self.table.matrix[rows]
         return fingerprints((self.table.text(name, rows) for name in self.table.names), matrix)
+
+    def check_clean_path(self, path: PathLike) -> None:
+        """Refuse a file that `write_clean` cannot write."""
+        check_clean_path(self.table, path)
+
+    def write_clean(self, keep: Mask, path: PathLike, schema: Schema | None) -> None:
+        """Write these rows with their values as they were."""
+        write_clean(self.table, keep, path, schema=schema)
 
     def keys(self, rows: Ints) -> pd.DataFrame:
         """How a file of decisions names these rows."""

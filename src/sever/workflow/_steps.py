@@ -12,7 +12,7 @@ import pandas as pd
 
 from sever._common.files import PathLike
 from sever.model_file import Model, load_model, save_model
-from sever.tables import check_clean_path, write_csv
+from sever.tables import write_csv
 from sever.workflow._gate import column_faults, tell
 from sever.workflow._job import Job
 from sever.workflow._observer import Observer
@@ -58,12 +58,11 @@ def run_audit(
     judge = model if model is None or isinstance(model, Model) else load_model(model)
     if judge is not None:
         settings.refuse_learning(judge.schema.target.name)
-    if is_folder(data) and (clean is not None or with_columns):
-        flag = "--with-columns" if clean is None else "--clean"
-        raise ValueError(f"{flag} does not copy a folder; join it to rows.csv by file and line.")
+    if is_folder(data) and with_columns:
+        raise ValueError("--with-columns does not copy a folder; join on file and line in file.")
     with open_job(data, settings, observer, judge) as job:
         if clean is not None:
-            check_clean_path(job.roster.table, clean)
+            job.roster.check_clean_path(clean)
         if with_columns and job.roster.table.matrix is not None:
             raise ValueError("--with-columns does not copy sparse features; leave it out.")
         fitted = fit_job(job, observer) if judge is None else None
