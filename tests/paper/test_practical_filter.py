@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from sever import SeverClassifier, SeverRegressor, attacks, datasets, scores
-from sever.experiments._cases import Case, clean_data, training_data
+from sever.experiments._cases import Scenario, clean_data, training_data
 from sever.strategies import PaperFilter
 
 
@@ -55,6 +55,6 @@ def test_enron(paper_data):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_planted_rows_on_the_svms_margin_are_found():
     data = clean_data("svm-synthetic")
-    X, y = training_data(Case("svm-synthetic", 0.015, "kkt-20-0.25"))
+    X, y = training_data(Scenario("svm-synthetic", 0.015, "kkt-20-0.25"))
     assert svm_error(data, X, y, 0.01, 0.015, PaperFilter(score=scores.loss)) > 0.2
     assert svm_error(data, X, y, 0.01, 0.015) < 0.1

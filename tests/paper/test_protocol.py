@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sever import datasets
-from sever.experiments._cases import Case
+from sever.experiments._cases import Scenario
 from sever.experiments._defences import Trial
 from sever.experiments._problems import RidgeProblem, SvmProblem
 
@@ -37,9 +37,11 @@ def test_the_svm_and_its_active_rows_are_libsvms(storage):
 
 def test_qsar_errors_are_the_authors(reported):
     table = reported("ridge", "qsar")
-    assert Trial(Case("ridge-qsar", 0.0, "none")).error("sever") == pytest.approx(1.231, abs=1e-3)
+    assert Trial(Scenario("ridge-qsar", 0.0, "none")).error("sever") == pytest.approx(
+        1.231, abs=1e-3
+    )
     for row in table[table["eps"].isin([0.02, 0.05, 0.1])].itertuples():
-        trial = Trial(Case("ridge-qsar", row.eps, f"s{row.attack_scale:g}"))
+        trial = Trial(Scenario("ridge-qsar", row.eps, f"s{row.attack_scale:g}"))
         for defence in ["noDefense", "loss", "gradient", "gradientCentered", "sever"]:
             assert trial.error(defence) == pytest.approx(getattr(row, defence), abs=0.06)
         # Near its breaking point, l2's error depends on the draw of the attack's noise.
@@ -51,7 +53,7 @@ def test_enron_errors_are_the_authors_on_every_third_attack(reported):
     errors = []
     for row in theirs.itertuples():
         name = f"{'grad' if '_grad_' in row.suite else 'plain'}-{row.attack}"
-        trial = Trial(Case("svm-enron", row.Index, name))
+        trial = Trial(Scenario("svm-enron", row.Index, name))
         errors.append({defence: trial.error(defence) for defence in ["noDefense", "sever"]})
     ours = pd.DataFrame(errors, theirs.index)
     assert (ours["noDefense"] - theirs["noDefense"]).abs().mean() < 0.002
@@ -60,6 +62,6 @@ def test_enron_errors_are_the_authors_on_every_third_attack(reported):
 
 
 def test_synthetic_svm_defeats_the_loss_baseline_and_not_sever():
-    trial = Trial(Case("svm-synthetic", 0.015, "kkt-20-3"))
+    trial = Trial(Scenario("svm-synthetic", 0.015, "kkt-20-3"))
     assert trial.error("loss") > 0.25
     assert trial.error("sever") < 0.1

@@ -5,7 +5,7 @@ import pytest
 
 from sever.cli import main
 from sever.experiments import reproduce
-from sever.experiments._cases import Case, list_cases
+from sever.experiments._cases import Scenario, list_cases
 from sever.experiments._defences import list_defences
 from sever.experiments._figures import write_figures
 from sever.experiments._summary import summarise
@@ -50,7 +50,7 @@ def test_quick_cases_are_among_the_full_ones():
 
 
 def test_the_comparison_covers_the_448_attacks_that_the_authors_report():
-    errors = pd.DataFrame(list_cases("svm-enron", False), columns=Case._fields)
+    errors = pd.DataFrame(list_cases("svm-enron", False), columns=Scenario._fields)
     labels = summarise(errors.assign(defence="sever", error=0.0))["attack"]
     assert list(labels[:5]) == [f"median of {count}" for count in (96, 96, 96, 88, 72)]
 
@@ -63,7 +63,7 @@ def test_the_default_is_drawn_under_its_own_worst_attack(paper_data, tmp_path, a
         for case in cases
         for defence in list_defences(case, adaptive)
     ]
-    write_figures(pd.DataFrame(rows, columns=[*Case._fields, "defence", "error"]), tmp_path)
+    write_figures(pd.DataFrame(rows, columns=[*Scenario._fields, "defence", "error"]), tmp_path)
     points = pd.read_csv(tmp_path / "figure5.csv")
     drawn = points[points["panel"].str.endswith("default")]
     assert list(drawn["attack"]) == (["none", "plain-28"] if adaptive else [])

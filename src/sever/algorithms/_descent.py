@@ -11,7 +11,7 @@ from sklearn.utils import check_array, check_scalar
 from sever._common.types import Floats, Seed
 from sever.algorithms._robust_mean import as_rows, find_inliers
 from sever.gradients import Gradients
-from sever.strategies._base import Contamination
+from sever.strategies import Contamination
 
 
 def robust_gradient_descent(

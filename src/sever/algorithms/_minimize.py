@@ -10,8 +10,7 @@ from sever._common.validation import check_rows
 from sever.clues import read_sources
 from sever.gradients import Gradients, Matrix
 from sever.problem import Fit, Problem
-from sever.strategies import Result, Strategy, run
-from sever.strategies._base import Contamination
+from sever.strategies import Contamination, Result, Strategy, run
 
 
 def minimize(

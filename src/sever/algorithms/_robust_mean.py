@@ -9,10 +9,14 @@ from sklearn.utils import check_array
 from sever._common.types import Floats, Mask, Seed
 from sever.gradients import Gradients, Matrix
 from sever.problem import Problem
-from sever.strategies import RandomizedFilter
-from sever.strategies._base import Contamination, removal_cap
-from sever.strategies._filter import Filter, MeanProblem
-from sever.strategies._run import resolve
+from sever.strategies import (
+    Contamination,
+    Filter,
+    MeanProblem,
+    RandomizedFilter,
+    removal_cap,
+    resolve,
+)
 
 # How far the top variance may exceed that of the fully trimmed rows.
 _SLACK = 1.25

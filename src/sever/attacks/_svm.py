@@ -163,7 +163,7 @@ def minmax_attack(
         coef = coef - intercept * victim.mean
         history += [coef @ coef, intercept**2 + 1]
         coef_rate, intercept_rate = reach / np.sqrt(history)
-        model = _Linear(
+        model = _Hyperplane(
             model.coef - coef_rate * coef,
             model.intercept - intercept_rate * intercept + coef_rate * coef @ victim.mean,
         )
@@ -172,7 +172,7 @@ def minmax_attack(
     return victim.plant([(*row, count) for row, count in zip(chosen[::-1], counts, strict=False)])
 
 
-class _Linear(NamedTuple):
+class _Hyperplane(NamedTuple):
     """A linear classifier of the signs -1 and +1, or a gradient with respect to one."""
 
     coef: Floats
@@ -220,12 +220,12 @@ class _Victim:
         self.mean = self.X.mean(axis=0)
         self.feasible = {s: FeasibleSet(self.X, self.signs == s, quantile, slab) for s in _SIGNS}
 
-    def fit(self) -> _Linear:
+    def fit(self) -> _Hyperplane:
         return self._fit(self.X, self.signs, np.ones(len(self.signs)))
 
     def fit_decoy(
-        self, clean: _Linear, share: float, copies: float, holdout: tuple[Any, ArrayLike] | None
-    ) -> _Linear:
+        self, clean: _Hyperplane, share: float, copies: float, holdout: tuple[Any, ArrayLike] | None
+    ) -> _Hyperplane:
         X, signs = (self.X, self.signs) if holdout is None else self._recode(*holdout)
         flipped = np.argsort(clean.margins(X, -signs))[: max(1, round(share * len(signs)))]
         stack = sparse.vstack if sparse.issparse(self.X) else np.vstack
@@ -235,12 +235,12 @@ class _Victim:
             np.append(np.ones(len(self.signs)), np.full(len(flipped), copies)),
         )
 
-    def gradient(self, model: _Linear) -> _Linear:
+    def gradient(self, model: _Hyperplane) -> _Hyperplane:
         """Return the poisoned objective's gradient without the planted rows, per clean row."""
         n = len(self.signs)
         slopes = -self.signs * (model.margins(self.X, self.signs) < 1) / n
         penalty = self.penalty * (1 + self.planting.count / n)
-        return _Linear(self.X.T @ slopes + penalty * model.coef, slopes.sum())
+        return _Hyperplane(self.X.T @ slopes + penalty * model.coef, slopes.sum())
 
     def plant(self, points: list[tuple[Floats, int, int]]) -> Poisoned:
         """Plant `count` copies of each (point, sign, count)."""
@@ -263,7 +263,7 @@ class _Victim:
         signs = np.where(labels[rows] == self.labels[1], 1, -1)
         return (X if sparse.issparse(self.X) else X.toarray()), signs
 
-    def _fit(self, X: Any, signs: Any, weights: Floats) -> _Linear:
+    def _fit(self, X: Any, signs: Any, weights: Floats) -> _Hyperplane:
         # LinearSVC penalises its intercept, which matters little once dense X is centered.
         shift = np.zeros_like(self.mean) if sparse.issparse(X) else self.mean
         svm = LinearSVC(
@@ -278,7 +278,7 @@ class _Victim:
             # A rough fit is enough to aim at, and the caller has no setting to change.
             warnings.simplefilter("ignore", ConvergenceWarning)
             svm.fit(X if sparse.issparse(X) else X - shift, signs, sample_weight=weights)
-        return _Linear(svm.coef_[0], svm.intercept_[0] - svm.coef_[0] @ shift)
+        return _Hyperplane(svm.coef_[0], svm.intercept_[0] - svm.coef_[0] @ shift)
 
 
 def _check_decoy(share: float, copies: float, max_loss: float | None) -> None:

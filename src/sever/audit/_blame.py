@@ -68,7 +68,7 @@ def blame_cells(
     """Name the faulty cells of these rows, where that can be done. ``columns`` may end in y."""
     if not len(rows) or not sample.ordinary.any():
         return {}
-    blame = _Cells(model, sample, columns, target, found).blame(rows)
+    blame = _CellSearch(model, sample, columns, target, found).blame(rows)
     if target.classify and not found.screened:
         blame |= blame_spelling(model, sample, target, found, rows)
     return {row: blame[row] for row in rows.tolist() if row in blame}
@@ -78,7 +78,7 @@ def _rounded(value: float) -> str:
     return number(float(f"{value:.2g}"))
 
 
-class _Cells:
+class _CellSearch:
     """The sample's numbers. Rows go by their position in the sample."""
 
     def __init__(

@@ -26,7 +26,7 @@ _MIN_WITNESSES = 5
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _PossibleTrait:
     """A trait, with how many like it were tried, and how far out its values are, to break ties."""
 
     trait: Trait
@@ -53,7 +53,7 @@ def find_traits(
     if not kept.any():
         return []
     candidates = [
-        _Candidate(_trait(None, phrase, has, group, kept), 1) for phrase, has in copies.items()
+        _PossibleTrait(_trait(None, phrase, has, group, kept), 1) for phrase, has in copies.items()
     ]
     for column in columns:
         find = {"category": _categories, "text": _words}.get(column.kind, _range)
@@ -61,7 +61,7 @@ def find_traits(
         missing = pd.isna(column.values)
         phrase = f"{plain(column.name)} is missing"
         trait = _trait(column.name, phrase, missing, group, kept)
-        candidates.append(_Candidate(trait, 1, column=column, has=missing))
+        candidates.append(_PossibleTrait(trait, 1, column=column, has=missing))
     sizes = int(group.sum()), int(kept.sum()), len(columns)
     telling = [candidate for candidate in candidates if candidate.is_telling(*sizes)]
     telling.sort(key=lambda candidate: (-round(candidate.gap, 2), -candidate.distance))
@@ -70,9 +70,9 @@ def find_traits(
     return words[:_MAX_WORDS] + others
 
 
-def _distinct(candidates: list[_Candidate], kept: Mask) -> list[Trait]:
+def _distinct(candidates: list[_PossibleTrait], kept: Mask) -> list[Trait]:
     """The first few traits, each with the later columns that only repeat it."""
-    firsts: list[tuple[_Candidate, list[str]]] = []
+    firsts: list[tuple[_PossibleTrait, list[str]]] = []
     for one in candidates[: 4 * _MAX_TRAITS]:
         same = next((names for first, names in firsts if _say_the_same(first, one, kept)), None)
         if same is None:
@@ -82,7 +82,7 @@ def _distinct(candidates: list[_Candidate], kept: Mask) -> list[Trait]:
     return [replace(first.trait, same_in=tuple(names)) for first, names in firsts[:_MAX_TRAITS]]
 
 
-def _say_the_same(a: _Candidate, b: _Candidate, kept: Mask) -> bool:
+def _say_the_same(a: _PossibleTrait, b: _PossibleTrait, kept: Mask) -> bool:
     """Traits that merely coincide in the group are separate facts, so the other rows decide."""
     if a.has is None or b.has is None or not a.column or not b.column or a.column is b.column:
         return False
@@ -120,7 +120,7 @@ def _trait(column: str | None, phrase: str, has: Mask, group: Mask, kept: Mask) 
     return Trait(column, phrase, float(has[group].mean()), float(has[kept].mean()))
 
 
-def _categories(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _categories(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_PossibleTrait]:
     codes, levels = pd.factorize(column.values)
     inside, outside = (
         np.bincount(codes[rows] + 1, minlength=len(levels) + 1)[1:] / rows.sum()
@@ -129,10 +129,10 @@ def _categories(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Cand
     for j in np.argsort(outside - inside, kind="stable")[:2]:
         phrase = f"{plain(column.name)} is {column.spell(levels[j])}"
         trait = _trait(column.name, phrase, codes == j, group, kept)
-        yield _Candidate(trait, len(levels), column=column, has=codes == j)
+        yield _PossibleTrait(trait, len(levels), column=column, has=codes == j)
 
 
-def _words(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _words(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_PossibleTrait]:
     words, present = column.words
     inside, outside = (rows.astype(float) @ present / rows.sum() for rows in (group, kept))
     for j in np.argsort(outside - inside, kind="stable")[: 3 * _MAX_WORDS]:
@@ -140,10 +140,10 @@ def _words(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate
         if not words[j]:
             phrase = f"{plain(column.name)} has no words"
         trait = Trait(column.name, phrase, float(inside[j]), float(outside[j]), words[j] or None)
-        yield _Candidate(trait, len(words))
+        yield _PossibleTrait(trait, len(words))
 
 
-def _range(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate]:
+def _range(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_PossibleTrait]:
     """The range of values that holds the most of the group and the least of the kept rows."""
     inside, outside = (np.sort(column.values[rows]) for rows in (group, kept))
     inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
@@ -171,7 +171,7 @@ def _range(column: SampleColumn, group: Mask, kept: Mask) -> Iterator[_Candidate
     phrase, has = _spell_range(column, low, high, outside)
     with np.errstate(all="ignore"):
         distance = np.abs(np.median(inside) - np.median(outside)) / outside.std()
-    yield _Candidate(
+    yield _PossibleTrait(
         _trait(column.name, phrase, has, group, kept), n_tried, float(distance), column, has
     )
 

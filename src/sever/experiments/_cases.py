@@ -24,7 +24,7 @@ _SVM_SWEEP = [*product(["kkt"], (14, 17, 20), (0.25, 2, 3)), *product(["minmax"]
 _N_TEST, _N_HOLDOUT = 5000, 2000
 
 
-class Case(NamedTuple):
+class Scenario(NamedTuple):
     """One attacked training set. At ``eps`` 0 it is the clean one."""
 
     experiment: Experiment
@@ -37,27 +37,27 @@ class Case(NamedTuple):
         return self.experiment.startswith("ridge")
 
 
-def list_cases(experiment: Experiment, quick: bool) -> list[Case]:
+def list_cases(experiment: Experiment, quick: bool) -> list[Scenario]:
     """The cases of one experiment. The quick ones are among the full ones, and share results."""
     if experiment == "svm-enron":
         published = datasets.list_enron_attacks()
         if quick:
             published = [a for a in published if a.eps in (0.01, 0.03) and a.number in (4, 28)]
-        attacked = [Case(experiment, a.eps, _enron_name(a)) for a in published]
+        attacked = [Scenario(experiment, a.eps, _enron_name(a)) for a in published]
     elif experiment == "svm-synthetic":
         sweep = [("kkt", 20, 3)] if quick else _SVM_SWEEP
         attacked = [
-            Case(experiment, eps, "-".join(map(str, settings)))
+            Scenario(experiment, eps, "-".join(map(str, settings)))
             for eps, settings in product((0.015, 0.03) if quick else _SVM_EPS, sweep)
         ]
     else:
         scales = ["s1", "s3", "s8"] if experiment == "ridge-qsar" else ["tuned"]
         steps, seeds = ((10, 20), [0]) if quick else (range(1, 21), range(3))
         attacked = [
-            Case(experiment, step / 200, scale, seed)
+            Scenario(experiment, step / 200, scale, seed)
             for step, scale, seed in product(steps, scales, seeds)
         ]
-    return [Case(experiment, 0.0, "none"), *attacked]
+    return [Scenario(experiment, 0.0, "none"), *attacked]
 
 
 @cache
@@ -73,7 +73,7 @@ def clean_data(experiment: Experiment) -> Split:
     return datasets.fetch_qsar() if experiment == "ridge-qsar" else datasets.fetch_enron()
 
 
-def training_data(case: Case) -> tuple[Any, np.ndarray]:
+def training_data(case: Scenario) -> tuple[Any, np.ndarray]:
     """The clean rows, followed by the planted ones."""
     X, _, y, _ = clean_data(case.experiment)
     if not case.eps:

@@ -13,12 +13,18 @@ from sklearn.preprocessing import StandardScaler
 from sever import scores
 from sever._common.types import Floats, Mask
 from sever.estimators import SeverClassifier, SeverRegressor
-from sever.experiments._cases import PENALTIES, Case, clean_data, training_data
+from sever.experiments._cases import PENALTIES, Scenario, clean_data, training_data
 from sever.experiments._problems import RidgeProblem, SvmProblem, linear_svm
 from sever.gradients import Centered, Matrix, top_directions
 from sever.problem import Fit, Problem
-from sever.strategies import PaperFilter, Ransac, SeverWarning, Strategy
-from sever.strategies._filter import MeanProblem, quick_spectral
+from sever.strategies import (
+    MeanProblem,
+    PaperFilter,
+    Ransac,
+    SeverWarning,
+    Strategy,
+    quick_spectral,
+)
 
 SCORES: dict[str, scores.Score] = {
     "l2": scores.l2,
@@ -29,7 +35,7 @@ SCORES: dict[str, scores.Score] = {
 }
 
 
-def list_defences(case: Case, adaptive: bool) -> list[str]:
+def list_defences(case: Scenario, adaptive: bool) -> list[str]:
     """The names of the defences to run on this case."""
     names = ["noDefense", *SCORES]
     if case.is_ridge:
@@ -42,7 +48,7 @@ def list_defences(case: Case, adaptive: bool) -> list[str]:
 class Trial:
     """One case's data, and the fits that its defences share."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Scenario) -> None:
         self.case = case
         self.clean = clean_data(case.experiment)
         self.X, self.y = training_data(case)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sever._common.files import atomic_write
-from sever.experiments._cases import Case, Experiment
+from sever.experiments._cases import Experiment, Scenario
 from sever.experiments._defences import Trial
 
 _STYLES: dict[str, dict[str, Any]] = {
@@ -64,11 +64,11 @@ _CURVES = {
 }
 
 # A histogram is a title, a case, a score, and the rounds of removal that come before it.
-_QSAR, _HIDDEN = Case("ridge-qsar", 0.1, "s8"), Case("svm-enron", 0.03, "plain-29")
+_QSAR, _HIDDEN = Scenario("ridge-qsar", 0.1, "s8"), Scenario("svm-enron", 0.03, "plain-29")
 _HISTOGRAMS = {
     3: [
         ("l2 on QSAR", _QSAR, "l2", 0),
-        ("loss on synthetic data", Case("ridge-synthetic", 0.1, "tuned"), "loss", 0),
+        ("loss on synthetic data", Scenario("ridge-synthetic", 0.1, "tuned"), "loss", 0),
         *((f"Sever on QSAR, round {after + 1}", _QSAR, "sever", after) for after in range(2)),
     ],
     6: [(f"Sever on Enron, round {after + 1}", _HIDDEN, "sever", after) for after in range(3)],
@@ -107,7 +107,7 @@ def _curves(errors: pd.DataFrame, panel: _Panel, defences: list[str]) -> pd.Data
     return table
 
 
-def _histograms(histograms: list[tuple[str, Case, str, int]]) -> Iterator[pd.DataFrame]:
+def _histograms(histograms: list[tuple[str, Scenario, str, int]]) -> Iterator[pd.DataFrame]:
     trials = {case: Trial(case) for case in {case for _, case, _, _ in histograms}}
     for title, case, defence, after in histograms:
         scores, planted = trials[case].scores(defence, after)

@@ -7,12 +7,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from sever._common.files import atomic_write
-from sever.experiments._cases import Case
+from sever.experiments._cases import Scenario
 from sever.experiments._defences import Trial, list_defences
 
 
 def run_cases(
-    cases: list[Case],
+    cases: list[Scenario],
     folder: Path,
     adaptive: bool,
     n_jobs: int,
@@ -33,10 +33,10 @@ def run_cases(
             done += 1
             progress(done, len(cases))
     rows = [(*case, name, _read(folder, case, name)) for case in cases for name in wanted[case]]
-    return pd.DataFrame(rows, columns=[*Case._fields, "defence", "error"])
+    return pd.DataFrame(rows, columns=[*Scenario._fields, "defence", "error"])
 
 
-def _run_case(folder: Path, case: Case, defences: list[str]) -> None:
+def _run_case(folder: Path, case: Scenario, defences: list[str]) -> None:
     trial = Trial(case)
     for defence in defences:
         error = trial.error(defence)
@@ -44,12 +44,12 @@ def _run_case(folder: Path, case: Case, defences: list[str]) -> None:
             file.write(f"{error!r}\n")
 
 
-def _read(folder: Path, case: Case, defence: str) -> float | None:
+def _read(folder: Path, case: Scenario, defence: str) -> float | None:
     try:
         return float(_path(folder, case, defence).read_text(encoding="ascii"))
     except (FileNotFoundError, ValueError):
         return None
 
 
-def _path(folder: Path, case: Case, defence: str) -> Path:
+def _path(folder: Path, case: Scenario, defence: str) -> Path:
     return folder / defence / case.experiment / f"{case.eps}_{case.attack}_{case.seed}.txt"

@@ -14,7 +14,7 @@ from sever.strategies._base import (
     highest,
     removal_cap,
 )
-from sever.strategies._filter import MeanProblem, quick_spectral
+from sever.strategies._filter import Filter, MeanProblem, quick_spectral
 from sever.strategies._paper import PaperFilter
 from sever.strategies._randomized import RandomizedFilter
 from sever.strategies._ransac import Ransac
