@@ -44,6 +44,9 @@ def unwrap(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = trim(text)
     if pc.any(pc.starts_with(text, "=")).as_py():
         text = pc.replace_substring_regex(text, r'^="\s*(.*?)\s*"$', r"\1")
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        is_wide = matches(text, "[\uff10-\uff19]")  # the digits of East Asian keyboards
+        text = pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text) if is_wide.any() else text
     return text
 
 
