@@ -45,6 +45,7 @@ def assert_stands_for(operator, dense, atol=1e-12):
     for k in (1, 2):
         V, U = rng.random((p, k)), rng.random((n, k))
         assert_allclose(operator.matmat(V), dense @ V, atol=atol)
+        assert_allclose(operator.map_rows(V, np.sin), np.sin(dense @ V), atol=atol)
         assert_allclose(operator.rmatmat(U), dense.T @ U, atol=atol)
         assert_allclose(operator.gram_matmat(V, w), dense.T * w @ dense @ V, atol=atol)
     assert_allclose(operator.row_squares(), np.sum(dense**2, axis=1), atol=atol)

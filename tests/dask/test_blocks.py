@@ -22,6 +22,7 @@ def assert_stands_for(blocks, dense):
     V, U, w, c = rng.random((p, 2)), rng.random((n, 3)), rng.random(n), rng.random(p)
     assert blocks.shape == dense.shape
     assert_allclose(blocks.matmat(V), dense @ V)
+    assert_allclose(blocks.map_rows(V, np.sin), np.sin(dense @ V))
     assert_allclose(blocks.rmatmat(U), dense.T @ U)
     assert_allclose(blocks.row_squares(), np.sum(dense**2, axis=1))
     assert_allclose(blocks.row_squares(c), dense**2 @ c)

@@ -133,6 +133,10 @@ class Blocks(Gradients):
         outputs = np.concatenate([extra[:0], *(outputs for outputs, _ in results)])
         return outputs, sum((sums for _, sums in results), np.zeros(V.shape))
 
+    def map_rows(self, V: Floats, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        parts = self.map(partial(_on_matrix, partial(Matrix.map_rows, V=V, function=function)))
+        return np.concatenate(parts) if parts else function(np.zeros((0, V.shape[1])))
+
     def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
         shape = (self.shape[1], self.shape[1])
         return self._sum(partial(Matrix.gram, center=center), shape, weights=weights)

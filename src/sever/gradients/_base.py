@@ -1,10 +1,14 @@
 """The interface that every matrix of gradients or features has."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 
 from sever._common.types import Floats, Ints
+
+# The most entries of a product that are held at once, where it is only wanted row by row.
+_HELD_ENTRIES = 2**22
 
 
 class Gradients(ABC):
@@ -50,6 +54,17 @@ class Gradients(ABC):
         """
         outputs = self.matmat(V)
         return outputs, self.rmatmat(weights[:, None] * outputs + extra)
+
+    def map_rows(self, V: Floats, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """Return ``function(G @ V)``, for a function that treats each row alone.
+
+        It is called on some rows at a time, and where they live. It may overwrite its argument.
+        """
+        n, step = self.shape[0], max(_HELD_ENTRIES // max(V.shape[1], 1), 1)
+        if n <= step:
+            return function(self.matmat(V))
+        parts = (self.take(np.arange(i, min(i + step, n))) for i in range(0, n, step))
+        return np.concatenate([function(part.matmat(V)) for part in parts])
 
     def gram_matmat(self, V: Floats, weights: Floats, center: Floats | None = None) -> Floats:
         """Return :meth:`gram` times ``V``, without forming it."""

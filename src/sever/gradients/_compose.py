@@ -1,6 +1,7 @@
 """Operators made of other operators. None of them copies or densifies its parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -127,6 +128,9 @@ class Centered(Gradients):
         outputs = outputs - shift
         return outputs, sums - np.outer(self.center, weights @ outputs + extra.sum(axis=0))
 
+    def map_rows(self, V: Floats, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        return self.base.map_rows(V, partial(_less, self.center @ V, function))
+
     def gram_matmat(self, V: Floats, weights: Floats, center: Floats | None = None) -> Floats:
         both = self.center if center is None else self.center + center
         return self.base.gram_matmat(V, weights, both)
@@ -147,3 +151,7 @@ class Centered(Gradients):
 
     def take(self, rows: Ints) -> "Centered":
         return Centered(self.base.take(rows), self.center)
+
+
+def _less(shift: Floats, function: Callable[[Floats], np.ndarray], outputs: Floats) -> np.ndarray:
+    return function(np.subtract(outputs, shift, out=outputs))

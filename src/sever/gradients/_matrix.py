@@ -1,6 +1,6 @@
 """A dense or sparse array in memory as an operator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from typing import Any
 
@@ -76,6 +76,15 @@ class Matrix(Gradients):
             outputs[where] = along = block @ V
             sums += (self._cast(weights[where, None] * along + extra[where]).T @ block).T
         return outputs, sums
+
+    def map_rows(self, V: Floats, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        if self.shape[0] * V.shape[1] <= _BLOCK_ENTRIES:
+            return function(self.matmat(V))
+        if V.shape[1] > self._width:
+            return super().map_rows(V, function)
+        V = self._cast(V)
+        products = (block @ V for _, block in self._blocks(cached=False))
+        return np.concatenate([function(np.asarray(part, np.float64)) for part in products])
 
     def row_squares(self, column_weights: Floats | None = None) -> Floats:
         if column_weights is None:

@@ -1,5 +1,7 @@
 """Rows in coordinates where every direction has the same variance."""
 
+from functools import partial
+
 import numpy as np
 
 from sever._common.types import Floats, Ints
@@ -41,10 +43,8 @@ class Whitened(Gradients):
         complete = self.axes.shape[1] == self.shape[1]
         squares = np.zeros(self.shape[0]) if complete else self.base.row_squares(self.scales**2)
         gains = (1 - self.cuts) ** 2 - (not complete)
-        for start in range(0, len(gains), 32):
-            part = slice(start, start + 32)
-            along = self.base.matmat(scaled_axes[:, part])
-            squares += np.square(along, out=along) @ gains[part]
+        if len(gains):
+            squares += self.base.map_rows(scaled_axes, partial(_weighted_squares, gains))
         return np.maximum(squares, 0)
 
     def column_squares(self, weights: Floats) -> Floats:
@@ -61,6 +61,10 @@ class Whitened(Gradients):
         if not self.cuts.size:
             return V
         return V - self.axes @ (self.cuts[:, None] * (self.axes.T @ V))
+
+
+def _weighted_squares(weights: Floats, rows: Floats) -> Floats:
+    return np.square(rows, out=rows) @ weights
 
 
 def whiten(rows: Gradients, weights: Floats, penalty: float, rng: np.random.Generator) -> Whitened:

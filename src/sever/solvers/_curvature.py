@@ -164,6 +164,9 @@ class Summarised(Gradients):
     def round_trip(self, V: Floats, weights: Floats, extra: Floats) -> tuple[Floats, Floats]:
         return self._rows.round_trip(V, weights, extra)
 
+    def map_rows(self, V: Floats, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        return self._rows.map_rows(V, function)
+
     def gram(self, weights: Floats, center: Floats | None = None) -> Floats:
         return self._rows.gram(weights, center)
 
