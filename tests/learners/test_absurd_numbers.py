@@ -20,7 +20,7 @@ from sklearn.preprocessing import (
 )
 
 from sever import SeverRegressor
-from sever.estimators._screen import screen
+from sever.estimators._screen import extreme_features
 from sever.learners import Training, _fast, problem_of
 
 N, MARK = 200, -9999999
@@ -33,7 +33,7 @@ def screened(learner, storage=np.asarray):
     """Row 0 has an absurd number in the first column, and row 1 the mark in the last."""
     X = np.random.default_rng(0).standard_normal((N, 3))
     X[0, 0], X[1, 2] = 1e9, MARK
-    return np.flatnonzero(screen(Training(learner, storage(X), X[:, 1]), NOBODY, "auto")).tolist()
+    return np.flatnonzero(extreme_features(Training(learner, storage(X), X[:, 1]))).tolist()
 
 
 @pytest.mark.parametrize(
