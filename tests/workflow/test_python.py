@@ -75,7 +75,7 @@ def test_a_saved_model_predicts_and_screens(homes):
     expected = 10 * homes["area"] + 200 * (homes["place"] == "town")
     np.testing.assert_allclose(model.predict(homes[["place", "area"]]), expected, atol=15)
     np.testing.assert_array_equal(model.predict("homes.csv"), model.predict(homes))
-    with pytest.warns(UserWarning, match="'moon'"):
+    with pytest.warns(match="does not know in 50%"), pytest.warns(UserWarning, match="'moon'"):
         model.predict(homes[:2].assign(place=["town", "moon"]))
     with pytest.raises(ValueError, match="no probabilities"):
         model.predict_proba(homes)
