@@ -139,3 +139,9 @@ def test_a_factor_in_a_target_within_its_range(removing, price, for_review, is_b
     table["price"] = np.append(price, 1000 * table["area"][1:] + rng.normal(0, 3000, 599)).round()
     strategy = removing(review=[ROWS == 0]) if for_review else removing(ROWS == 0)
     assert ("factor of 10" in audit_of(table, strategy).to_frame()["reason"][0]) == is_blamed
+
+
+def test_a_group_is_shown_by_its_commonest_slip(houses, removing):
+    houses.loc[:19, "price"] *= np.where(ROWS[:20] < 5, 4321, 100)
+    notes = audit_of(houses, removing(ROWS < 20)).suspect_groups[0].notes
+    assert all("factor of 100" in note for note in notes[:3])

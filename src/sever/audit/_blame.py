@@ -222,7 +222,7 @@ class _CellSearch:
         names = tuple(self._columns[k].name for k in best.cells)
         if len(best.cells) == 2:
             cells = listed([self._cell(i, k) for k in best.cells])
-            return Blame(names, f"{cells}: the two were probably swapped.")
+            return Blame(names, f"{cells}: the two were probably swapped.", best.cause)
         tried = [one for one in repairs if list(one.cells) == [j]]
         if is_placeholder(self._value(i, j)) and odd:
             guess = self._predicted[i] if j == self._y else best.value
@@ -244,7 +244,7 @@ class _CellSearch:
         # The model objects to a true record, and to any value far along a heavy tail.
         may_be_true = not self._is_absurd(i, j) or self._ranges[j].has_heavy_tail
         how_sure = "probably" if is_confirmed(best) and not may_be_true else "perhaps"
-        return Blame(names, f"{self._cell(i, j)}; it should {how_sure} be {meant}.")
+        return Blame(names, f"{self._cell(i, j)}; it should {how_sure} be {meant}.", best.cause)
 
     def _point_at(self, i: int, odd: list[int]) -> Blame | None:
         """Name the absurd cells of a row that no slip explains."""

@@ -114,10 +114,11 @@ class GradientPicture:
 
 @dataclass(frozen=True)
 class Blame:
-    """The cells that explain a row, and a sentence that says how."""
+    """The cells that explain a row, a sentence that says how, and the slip if it is known."""
 
     columns: tuple[str, ...]
     sentence: str
+    slip: str = ""
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,9 @@ class Exhibits:
 
     def _blamed(self, key: int) -> list[str]:
         rows = [row for row in self.blame if self._found.all_groups[row] == key]
+        # The worst rows are often those that no slip explains, and would hide what most rows share.
+        slips = Counter(filter(None, (self.blame[row].slip for row in rows)))
+        rows.sort(key=lambda row: -slips[self.blame[row].slip])
         notes = [
             f"In {self._batch.name(row)}, {self.blame[row].sentence}" for row in rows[:_NAMED_CELLS]
         ]
