@@ -138,7 +138,7 @@ class _CellSearch:
         is_vague |= bool(self._sample.kept[i])
         if not odd and self._y is not None and self._ranges[self._y].low >= 0 and not is_vague:
             # A wrong unit can leave a skewed target within its range.
-            yield from self._retyped(self._y, list(wrong_units(self._value(i, self._y))))
+            yield from self._retyped(i, self._y, list(wrong_units(self._value(i, self._y))))
         for j in odd:
             value, usual = self._value(i, j), self._ranges[j]
             if self._columns[j].kind == "date" or (
@@ -152,7 +152,7 @@ class _CellSearch:
             slips = [*wrong_units(value), *wrong_keys(value)]
             # Some order of its digits brings any value just past the range back into it.
             yield from self._retyped(
-                j, [*slips, *wrong_order(value)] if usual.is_absurd(value) else slips
+                i, j, [*slips, *wrong_order(value)] if usual.is_absurd(value) else slips
             )
             for k, column in enumerate(self._columns):
                 other = self._value(i, k)
@@ -161,8 +161,11 @@ class _CellSearch:
                     weight = 100.0 if k in odd else 0.1 * usual.commonness(other)
                     yield _Repair({j: other, k: value}, "swapped", weight)
 
-    def _retyped(self, j: int, slips: list[Slip]) -> Iterator[_Repair]:
+    def _retyped(self, i: int, j: int, slips: list[Slip]) -> Iterator[_Repair]:
         usual, seen = self._ranges[j], set()
+        # A tenth of a true value has a decimal too many. An absurd one may have been rounded late.
+        if not self._is_absurd(i, j):
+            slips = [slip for slip in slips if not usual.is_too_fine(slip.value)]
         for value, cause, weight in sorted(slips, key=lambda slip: -slip.weight):
             if usual.holds(value) and value not in seen:
                 seen.add(value)

@@ -72,8 +72,12 @@ class UsualRange:
         return (value < self._absurd[0]) | (value > self._absurd[1])
 
     def holds(self, value: float) -> bool:
-        """Whether the column could have this value, by its size and its decimals."""
-        return bool(self.low <= value <= self.high) and _decimals(value) <= self._decimals
+        """Whether the column could have this value."""
+        return bool(self.low <= value <= self.high) and (not self.is_whole or value % 1 == 0)
+
+    def is_too_fine(self, value: float) -> bool:
+        """Whether this value has more decimals than the column's."""
+        return _decimals(value) > self._decimals
 
     @cached_property
     def _decimals(self) -> int:
