@@ -12,6 +12,7 @@ MODULES = (
     "sever",
     "sever.audit",
     "sever.torch",
+    "sever.pretrained",
     "sever.strategies",
     "sever.scores",
     "sever.attacks",
