@@ -89,7 +89,7 @@ def test_a_class_whose_rows_were_all_dropped_is_unknown_to_the_file(shop, fit, r
 
 
 def test_a_loaded_model_is_saved_as_the_same_bytes(shop, fit, reloaded, tmp_path):
-    encoder = EncoderRecord("some/model", ("note",))
+    encoder = EncoderRecord("some/model", (), "text", (0.6, -0.8))
     loaded = reloaded(replace(fit(shop, "size", "forest")[0], encoder=encoder))
     save_model(loaded, tmp_path / "again")
     assert loaded.encoder == encoder

@@ -1,6 +1,6 @@
 """The rows to audit, and the few things that an audit does with all of them at once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,9 @@ class Batch:
         may be a count of days since 1970.
     lines : ndarray of int, optional
         Each row's line in its file, by which the findings then name it.
+    embedded : mapping of str to list of str, optional
+        For each of a table's embeddings, the columns of ``X`` that hold its dimensions. A column
+        under its own name is the text that it was made from, which the model does not read.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Batch:
         source: Any = None,
         kinds: Mapping[str, str] | None = None,
         lines: Ints | None = None,
+        embedded: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         n = count_rows(X)
         if not n:
@@ -52,6 +56,7 @@ class Batch:
             raise ValueError("y has missing values. Pass only the rows that have a target.")
         (self.X,) = indexable(X)
         self.y, self.source, self.kinds, self.lines = y, source, kinds or {}, lines
+        self.embedded = embedded or {}
         index = getattr(X, "index", None)
         self.index = index if isinstance(index, pd.Index) else pd.RangeIndex(n)
 

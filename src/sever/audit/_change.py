@@ -42,7 +42,8 @@ def _effects(
     before: Any, after: Any, sample: Sample, target: Predictions, traits: Sequence[Trait]
 ) -> list[Effect]:
     named = {trait.column for trait in traits}
-    columns = sorted(sample.columns, key=lambda column: column.name not in named)
+    columns = [column for column in sample.columns if column.name not in sample.embedded]
+    columns.sort(key=lambda column: column.name not in named)
     questions = [q for column in columns for q in _questions(sample, column, traits)]
     questions = questions[:_MAX_QUESTIONS]
     if not questions or not sample.ordinary.any():

@@ -64,8 +64,9 @@ class Exhibits:
         self.sample = sample = Sample(batch, found, shown)
 
         # A date's month and weekday may be traits, but in an example the date says it all.
-        self._given = [c for c in sample.columns if c.name in batch.kinds or not batch.kinds]
-        self.n_columns = len(batch.kinds) or sample.n_columns
+        is_table = bool(batch.kinds or batch.embedded)
+        self._given = [c for c in sample.columns if c.name in batch.kinds or not is_table]
+        self.n_columns = len(batch.kinds) if is_table else sample.n_columns
         kind = "category" if target.classify else "number"
         self._outcome = SampleColumn(target.name, kind, target.actual[sample.rows])
         # A sparse matrix's few values in a column have no usual range.

@@ -118,6 +118,7 @@ class Sample:
         self._frame = None if sp.issparse(X) else _as_frame(self.X)
         self.n_columns: int = (self.X if self._frame is None else self._frame).shape[1]
         self.is_whole, self._kinds = True, batch.kinds
+        self.embedded = batch.embedded
         self.columns = self._columns()
 
     def drawn(self, group: int) -> Mask:
@@ -144,7 +145,10 @@ class Sample:
             block = self.X[:, places].toarray().astype(np.float64)
             return [SampleColumn(f"x{j}", "number", block[:, i], j) for i, j in enumerate(places)]
         is_number = np.array([dtype.kind in "fiu" for dtype in self._frame.dtypes])
-        places = np.flatnonzero(is_number)
+        # One dimension of an embedding means nothing to a reader.
+        dimensions = [name for names in self.embedded.values() for name in names]
+        self.is_whole = all(name in self._frame for name in self.embedded)
+        places = np.flatnonzero(is_number & ~self._frame.columns.isin(dimensions))
         numbers = self._frame.iloc[:, places].to_numpy(np.float64, na_value=np.nan)
         places = np.union1d(places[self._telling(numbers)], np.flatnonzero(~is_number))
         columns = [_read_column(self._frame.iloc[:, j], int(j), self._kinds) for j in places]

@@ -110,6 +110,9 @@ class Trigger:
             column = sample.column(mark.column)
             if column is None or (mark.kind == "phrase" and column.values.dtype != object):
                 return None
+            if column.name in sample.embedded:
+                # An edit would not reach the model, which has only the text's vector.
+                return None
             if mark.kind == "phrase":
                 on, off = adding(str(mark.value)), [_without(str(mark.value))] * len(members)
             else:

@@ -8,10 +8,12 @@ from cyclopts import Parameter
 
 from sever._common.files import check_outputs
 from sever.cli._options import (
+    Answers,
     Cluster,
     Data,
     File,
     Learning,
+    Pretrained,
     Reading,
     Roles,
     files_in,
@@ -37,6 +39,8 @@ def audit(
     roles: Roles = Roles(),
     reading: Reading = Reading(),
     cluster: Cluster = Cluster(),
+    pretrained: Pretrained = Pretrained(),
+    answers: Answers = Answers(),
 ) -> int:
     """Find the rows to distrust, and say why.
 
@@ -45,7 +49,7 @@ def audit(
     Parameters
     ----------
     data
-        A CSV, TSV, Excel, Parquet, .npz or svmlight file, or - for standard input.
+        A CSV, Excel, Parquet, JSON, .npz or svmlight file, a folder, or - for standard input.
     out
         The folder for report.html and rows.csv.
     model
@@ -65,7 +69,16 @@ def audit(
     report, rows = files_in(out, "report.html", "rows.csv")
     check_outputs([report, rows, clean], [data, model, decisions])
     limit = None if fail_above is None else share(fail_above, "--fail-above", below=1)
-    settings = settings_of(learning, roles, reading, cluster, decisions=decisions, fail_above=limit)
+    settings = settings_of(
+        learning,
+        roles,
+        reading,
+        pretrained,
+        cluster,
+        answers,
+        decisions=decisions,
+        fail_above=limit,
+    )
 
     from sever.cli._terminal import Terminal
     from sever.workflow import run_audit

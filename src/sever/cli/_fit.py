@@ -9,6 +9,7 @@ from sever.cli._options import (
     Data,
     File,
     Learning,
+    Pretrained,
     Reading,
     Roles,
     settings_of,
@@ -27,6 +28,7 @@ def fit(
     roles: Roles = Roles(),
     reading: Reading = Reading(),
     cluster: Cluster = Cluster(),
+    pretrained: Pretrained = Pretrained(),
 ) -> None:
     """Train a model without the suspect rows, and save it.
 
@@ -42,7 +44,7 @@ def fit(
         The report's decisions.csv. Its kept rows are trusted, and its dropped ones left out.
     """
     check_outputs([model], [data, decisions])
-    settings = settings_of(learning, roles, reading, cluster, decisions=decisions)
+    settings = settings_of(learning, roles, reading, pretrained, cluster, decisions=decisions)
 
     from sever._common.words import count
     from sever.cli._terminal import Terminal
@@ -73,6 +75,7 @@ def predict(
     out: Path = Path("predictions.csv"),
     id: ColumnName = None,
     reading: Reading = Reading(),
+    pretrained: Pretrained = Pretrained(),
 ) -> None:
     """Predict the target for new rows.
 
@@ -93,7 +96,7 @@ def predict(
         raise ValueError("--out: predictions are written as CSV; end the name with .csv.")
     is_piped = str(out) in ("-", "/dev/stdout")
     check_outputs([out], [data, model])
-    settings = settings_of(Learning(), Roles(id=id), reading)
+    settings = settings_of(Learning(), Roles(id=id), reading, pretrained)
 
     from sever.cli._terminal import Terminal
     from sever.workflow import run_predict

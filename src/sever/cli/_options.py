@@ -119,8 +119,54 @@ class Cluster:
     scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
 
 
+@Parameter(name="*", group=Group("Pretrained models", sort_key=5))
+@dataclass(frozen=True, kw_only=True)
+class Pretrained:
+    """A model by its name on the Hugging Face hub, or its folder.
+
+    Parameters
+    ----------
+    encoder
+        Turn the table's images, or else its texts, into features: a hub name or a folder.
+    device
+        Where a pretrained model runs, such as cpu or cuda:1. By default CUDA, if there is one.
+    """
+
+    encoder: Annotated[str | None, Parameter(metavar="MODEL")] = None
+    device: Annotated[str | None, Parameter(metavar="DEVICE")] = None
+
+
+@Parameter(name="*", group=Group("Fine-tuning data, in place of --target", sort_key=6))
+@dataclass(frozen=True, kw_only=True)
+class Answers:
+    """Prompts with answers, or chats.
+
+    Parameters
+    ----------
+    prompt
+        The column of prompts. Separate several with commas, and they are joined.
+    response
+        The column of their answers.
+    messages
+        In place of those two, a column of chats.
+    language_model
+        The causal model that reads them: a hub name or a folder. By default distilgpt2.
+    """
+
+    prompt: Annotated[list[str] | None, Parameter(metavar="COLUMN", negative=())] = None
+    response: ColumnName = None
+    messages: ColumnName = None
+    language_model: Annotated[str | None, Parameter(metavar="MODEL")] = None
+
+
 def settings_of(
-    learning: Learning, roles: Roles, reading: Reading, cluster: Cluster = Cluster(), **others: Any
+    learning: Learning,
+    roles: Roles,
+    reading: Reading,
+    pretrained: Pretrained,
+    cluster: Cluster = Cluster(),
+    answers: Answers = Answers(),
+    **others: Any,
 ) -> "Settings":
     """Turn the flags' text into the workflow's values."""
     from sever.workflow import Settings
@@ -131,9 +177,11 @@ def settings_of(
         if not equals:
             raise ValueError(f"--type takes COLUMN=KIND, such as zip=category, not {given!r}.")
         types[column] = kind
-    flags = asdict(learning) | asdict(roles) | asdict(cluster)
+    flags = (
+        asdict(learning) | asdict(roles) | asdict(pretrained) | asdict(cluster) | asdict(answers)
+    )
     del flags["type"]
-    flags |= {"ignore": tuple(learning.ignore or ()), "source": tuple(roles.source or ())}
+    flags |= {name: tuple(flags[name] or ()) for name in ("ignore", "source", "prompt")}
     if learning.contamination != "auto":
         flags["contamination"] = share(learning.contamination, "--contamination", below=0.5)
     return Settings(**flags, types=types, reading=asdict(reading), **others)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sever._common.files import check_outputs
-from sever.cli._options import Data, Learning, Reading, Roles, files_in, settings_of
+from sever.cli._options import Data, Learning, Pretrained, Reading, Roles, files_in, settings_of
 
 
 def stress(
@@ -14,6 +14,7 @@ def stress(
     learning: Learning = Learning(),
     roles: Roles = Roles(),
     reading: Reading = Reading(),
+    pretrained: Pretrained = Pretrained(),
 ) -> None:
     """Plant bad rows in a copy of your table, and measure the harm with and without Sever.
 
@@ -28,7 +29,7 @@ def stress(
     """
     report, figures = files_in(out, "stress.html", "stress.csv")
     check_outputs([report, figures], [data])
-    settings = settings_of(learning, roles, reading)
+    settings = settings_of(learning, roles, reading, pretrained)
 
     from sever.cli._terminal import Terminal
     from sever.workflow import run_stress

@@ -26,6 +26,8 @@ class Terminal(Observer):
         Send everything to standard error, so that standard output holds only JSON.
     """
 
+    shows_bars = True
+
     def __init__(self, aside: bool = False) -> None:
         super().__init__()
         self._out = Console(stderr=aside)
@@ -55,10 +57,10 @@ class Terminal(Observer):
                 self.say("An audit's report lists the other notes.", "dim", indent=2)
 
     @contextmanager
-    def stage(self, doing: str) -> Iterator[None]:
+    def stage(self, doing: str, has_bar: bool = False) -> Iterator[None]:
         """Show that work goes on, and turn the libraries' warnings into notes."""
-        is_live = self._err.is_terminal
-        if self.is_long and not is_live:
+        is_live = self._err.is_terminal and not has_bar
+        if (self.is_long or has_bar) and not self._err.is_terminal:
             print(f"{doing}...", file=self._err.file, flush=True)
         columns = SpinnerColumn(), TextColumn("{task.description}", markup=False)
         bar = Progress(

@@ -145,8 +145,11 @@ def _yardstick(content: dict[str, Any]) -> Yardstick:
 
 
 def _encoder(content: dict[str, Any], schema: Schema) -> EncoderRecord:
-    record = EncoderRecord(content["model"], tuple(content["columns"]))
-    if not isinstance(record.model, str) or not set(record.columns) <= set(schema.names):
+    signature = tuple(_number(value, above=-np.inf) for value in content["signature"])
+    record = EncoderRecord(content["model"], tuple(content["columns"]), content["kind"], signature)
+    embeddings = {column.name for column in schema.columns if column.kind == "embedding"}
+    is_named = isinstance(record.model, str) and record.kind in ("text", "image")
+    if not is_named or not set(record.columns) <= embeddings:
         raise ValueError("the encoder does not fit the columns")
     return record
 

@@ -29,10 +29,15 @@ class EncoderRecord:
     model : str
         Its name or folder. Loading the file does not load it.
     columns : tuple of str
+    kind : {"text", "image"}
+    signature : tuple of float
+        The start of its vector for a fixed input, which shows if the name has other weights now.
     """
 
     model: str
     columns: tuple[str, ...]
+    kind: str
+    signature: tuple[float, ...]
 
 
 @dataclass(eq=False)

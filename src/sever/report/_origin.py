@@ -1,6 +1,7 @@
 """What a report is told of the file behind an audit."""
 
-from collections.abc import Callable, Sequence
+from base64 import b64encode
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -27,6 +28,8 @@ class Origin:
     decisions : DataFrame, optional
         Earlier decisions, as ``line``, ``id``, ``decision`` and ``check``, with no apostrophe.
         The download carries them on.
+    thumbnails : callable, optional
+        Given positions, returns for each column of images those rows' JPEGs, or None for a gap.
     """
 
     name: str
@@ -35,3 +38,13 @@ class Origin:
     cells: Callable[[Ints], pd.DataFrame] | None = None
     keys: Callable[[Ints], pd.DataFrame] | None = None
     decisions: pd.DataFrame | None = None
+    thumbnails: Callable[[Ints], Mapping[str, Sequence[bytes | None]]] | None = None
+
+    def pictures(self, rows: Ints) -> dict[str, list[str]]:
+        """Return these rows' thumbnails as addresses that hold them, or as "" for a gap."""
+        found = self.thumbnails(rows) if self.thumbnails else {}
+        return {name: list(map(_address, images)) for name, images in found.items()}
+
+
+def _address(jpeg: bytes | None) -> str:
+    return f"data:image/jpeg;base64,{b64encode(jpeg).decode()}" if jpeg else ""

@@ -14,14 +14,17 @@ from sever.report._origin import Origin
 _MAX_CELL = 1000
 _MAX_COLUMNS = 30
 _LONG = 30
+# About 4 MB of thumbnails.
+_MAX_PICTURES = 1000
 
 
 class Cell(NamedTuple):
-    """A cell's text, its CSS classes, and what it sorts by if not by its text."""
+    """A cell's text, its CSS classes, what it sorts by if not by its text, and any picture."""
 
     text: str
     style: str = ""
     order: str = ""
+    image: str = ""
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,17 @@ def lay_out(audit: Audit, table: pd.DataFrame, origin: Origin | None, is_flagged
         return name, [_cell(number(value), value, True) for value in values]
 
     columns = [(str(name), [_cell(_text(v)) for v in values]) for name, values in labels.items()]
+    for images in (origin.pictures(rows[:_MAX_PICTURES]) if origin else {}).values():
+        images += [""] * (len(rows) - len(images))
+        columns.append(("picture", [Cell("", "picture", image=image) for image in images]))
     if is_flagged:
         columns.append(("group", [_group(audit, row) for row in rows]))
     columns += [
         rounded("score", audit.scores[rows]),
         given(details.target, details.actual[rows]),
-        rounded("model expects", details.predicted[rows]),
     ]
+    if not pd.isna(details.predicted).all():
+        columns.append(rounded("model expects", details.predicted[rows]))
     if any(blame):
         columns.append(("likely fault", [_cell(one.sentence if one else "") for one in blame]))
     columns += [given(str(name), values) for name, values in table.items()]

@@ -14,7 +14,7 @@ Each step lists what it inferred in `notes`. Bad input raises `TableError` alone
 """
 
 from sever.columns import Column
-from sever.tables._apply import CellProblem, Dataset, apply_schema, read_trusted
+from sever.tables._apply import CellProblem, Dataset, apply_schema, locate_columns, read_trusted
 from sever.tables._clean import check_clean_path, write_clean
 from sever.tables._errors import MAX_BYTES, TableError, on_lines, quote, some
 from sever.tables._features import make_features
@@ -36,6 +36,7 @@ __all__ = [
     "apply_schema",
     "check_clean_path",
     "infer_schema",
+    "locate_columns",
     "make_features",
     "read_table",
     "read_trusted",

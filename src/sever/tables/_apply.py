@@ -105,7 +105,7 @@ def apply_schema(schema: Schema, table: Table, *, with_target: bool = True) -> D
     TableError
     """
     notes: list[str] = []
-    places = _locate(schema, table, with_target, notes)
+    places = locate_columns(schema, table, with_target, notes)
     reader = _Reader(table)
     y, rows = None, np.arange(len(table))
     if with_target:
@@ -136,7 +136,9 @@ def _has_no_value(column: Column, values: Any) -> bool:
     return bool(np.isnan(values).all())
 
 
-def _locate(schema: Schema, table: Table, with_target: bool, notes: list[str]) -> dict[str, str]:
+def locate_columns(
+    schema: Schema, table: Table, with_target: bool, notes: list[str]
+) -> dict[str, str]:
     """Map the schema's names to the table's."""
     if (schema.sparse_width is None) != (table.matrix is None):
         wanted = "a table" if schema.sparse_width is None else "svmlight or a sparse .npz"

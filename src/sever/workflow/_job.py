@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from sever._common.types import Ints
 from sever._common.words import count, listed, quoted
 from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
-from sever.model_file import Model, log_unit, make_pipeline
+from sever.model_file import EncoderRecord, Model, log_unit, make_pipeline
 from sever.tables import Dataset, Schema
 from sever.workflow._gate import Fault, Intake, absurd_cells, batch_faults, profile_of
 from sever.workflow._roster import Roster
@@ -42,6 +42,8 @@ class Job(ABC):
     settings: Settings
     roster: Roster
     rows: Ints
+    # Whether `fit` draws a progress bar of its own.
+    has_bar: ClassVar[bool] = False
 
     def known(self) -> dict[str, Any]:
         """What the user knows of the rows, as arguments of an estimator's ``fit``."""
@@ -91,6 +93,7 @@ class TableJob(Job):
 
     schema: Schema
     data: Dataset
+    encoder: EncoderRecord | None = None
 
     def describe(self) -> dict[str, Any]:
         return {"target": self.schema.target.name, "task": self.schema.target.task}
@@ -115,7 +118,7 @@ class TableJob(Job):
     def model(self, fitted: Any) -> Model:
         parts = self.settings.learner, self._log_unit(), fitted.estimator_, fitted._yardstick
         profile = profile_of(self.schema, self._intake(), fitted.inlier_mask_)
-        return Model(self.schema, *parts, self.roster.roles.id, profile)
+        return Model(self.schema, *parts, self.roster.roles.id, profile, self.encoder)
 
     def screen(self, model: Model) -> Audit:
         trusted, excluded = self.roster.trusted[self.rows], self.roster.excluded[self.rows]
@@ -137,7 +140,12 @@ class TableJob(Job):
         y = pd.Series(self.data.y, name=self.schema.target.name)
         kinds = {column.name: column.kind for column in self.schema.columns}
         lines = self.roster.table.lines[self.rows]
-        return Batch(self.data.X, y, self.roster.sources(self.rows), kinds, lines)
+        embedded: dict[str, list[str]] = {n: [] for n, kind in kinds.items() if kind == "embedding"}
+        for name, part in self.schema.inputs():
+            embedded.get(name, []).append(part.name)
+        kinds = {name: kind for name, kind in kinds.items() if name not in embedded}
+        kinds |= {name: "text" for name in embedded if name in self.data.X}
+        return Batch(self.data.X, y, self.roster.sources(self.rows), kinds, lines, embedded)
 
     def _caveat(self) -> str:
         """Name the columns that went unchecked, since the verdict would seem to cover them."""

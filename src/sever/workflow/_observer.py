@@ -13,7 +13,11 @@ class Observer:
         What was inferred, or could not be read.
     is_long : bool
         Whether the work is large enough for someone to be waiting for it.
+    shows_bars : bool
+        Whether a pretrained model should draw a progress bar.
     """
+
+    shows_bars = False
 
     def __init__(self) -> None:
         self.notes: list[str] = []
@@ -31,6 +35,6 @@ class Observer:
         self.notes.extend(notes)
 
     @contextmanager
-    def stage(self, doing: str) -> Iterator[None]:
-        """Surround one step of the work."""
+    def stage(self, doing: str, has_bar: bool = False) -> Iterator[None]:
+        """Surround one step of the work, which may draw a progress bar of its own."""
         yield

@@ -95,6 +95,7 @@ class AuditedTable:
             lambda rows: roster.cells(usable[rows]),
             lambda rows: roster.keys(usable[rows]),
             roster.decisions(),
+            thumbnails=lambda rows: roster.thumbnails(usable[rows]),
         )
         return audit_page(self.audit, origin)
 

@@ -37,6 +37,12 @@ def audit_table(
     contamination: float | Literal["auto"] = "auto",
     strict: bool = False,
     random_state: int = 0,
+    encoder: PathLike | None = None,
+    prompt: str | Iterable[str] = (),
+    response: str | None = None,
+    messages: str | None = None,
+    language_model: PathLike | None = None,
+    device: str | None = None,
     id: str | None = None,
     source: str | Iterable[str] = (),
     trusted: Any = None,
@@ -70,6 +76,17 @@ def audit_table(
     strict : bool
         Remove the rows for review too.
     random_state : int
+    encoder : str or path, optional
+        A pretrained model, by its name on the Hugging Face hub or its folder, that turns the
+        table's images into features or, if it has none, its texts.
+    prompt, response : str, optional
+        In place of ``target``, the columns of fine-tuning data. ``prompt`` may be several.
+    messages : str, optional
+        In place of those two, a column of chats.
+    language_model : str or path, optional
+        The causal model that reads them; see :func:`sever.pretrained.audit_answers`.
+    device : str, optional
+        Where a pretrained model runs. By default CUDA, if there is one.
     id : str, optional
         The column of your own row ids.
     source : str or list of str
@@ -109,6 +126,12 @@ def audit_table(
             contamination=contamination,
             strict=strict,
             seed=random_state,
+            encoder=encoder,
+            prompt=_names(prompt, "prompt"),
+            response=_name(response),
+            messages=_name(messages),
+            language_model=language_model,
+            device=device,
             id=_name(id),
             source=_names(source, "source"),
             trusted=trusted,
@@ -139,7 +162,8 @@ class SavedModel:
     """A model that predicts and screens tables; :func:`load` makes one.
 
     Its methods take a pandas or Polars frame or a path, and match the columns by name. For a file
-    they also take the ``**reading`` options of :func:`audit_table`.
+    they also take the ``**reading`` options of :func:`audit_table`. If the model has an encoder,
+    they take ``device``, and ``encoder`` for a folder that has moved.
     """
 
     def __init__(self, *, _model: Model) -> None:
@@ -185,7 +209,8 @@ class SavedModel:
 
     def _features(self, data: Any, reading: dict[str, Any]) -> Any:
         with naming_arguments():
-            settings = Settings(reading=_checked(reading))
+            where = {name: reading.pop(name, None) for name in ("encoder", "device")}
+            settings = Settings(reading=_checked(reading), **where)
             job = read_job(data, settings, Observer(), self._model, with_target=False)
         faults = column_faults(self._model, job.data.X)
         for note in [*job.data.notes, *(fault.sentence for fault in faults)]:

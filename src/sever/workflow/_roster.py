@@ -10,9 +10,11 @@ import pandas as pd
 from sever._common.files import PathLike
 from sever._common.types import Ints, Mask
 from sever._common.validation import check_rows
+from sever.columns import is_string
 from sever.tables import Schema, Table, check_clean_path, on_lines, read_trusted, write_clean
 from sever.workflow._decisions import read_decisions
 from sever.workflow._keys import fingerprints
+from sever.workflow._pictures import Pictures
 from sever.workflow._settings import Settings
 
 
@@ -61,6 +63,8 @@ class Roster:
         The rows that are never removed, and those never learned from.
     kept_by_decision, dropped_by_decision : ndarray of bool
         Those of them that a file of decisions named.
+    pictures : dict of str to Pictures
+        The columns whose images a model sees.
     """
 
     table: Table
@@ -69,6 +73,7 @@ class Roster:
     excluded: Mask = field(init=False)
     kept_by_decision: Mask = field(init=False)
     dropped_by_decision: Mask = field(init=False)
+    pictures: dict[str, Pictures] = field(init=False, default_factory=dict)
 
     def mark(
         self, settings: Settings, frame: Any = None, targets: pd.Series | None = None
@@ -105,8 +110,13 @@ class Roster:
         return pd.concat([lines, theirs], axis=1) if names else lines
 
     def cells(self, rows: Ints) -> pd.DataFrame:
-        """These rows, as the file spells them."""
-        return self.table.to_frame(rows=rows)
+        """These rows, as the file spells them, without the bytes of any images."""
+        raw = {name for name, one in self.pictures.items() if not is_string(one.cells.type)}
+        return self.table.to_frame([name for name in self.table.names if name not in raw], rows)
+
+    def thumbnails(self, rows: Ints) -> dict[str, list[bytes | None]]:
+        """Small JPEGs of these rows' images, by column."""
+        return {name: column.thumbnails(rows) for name, column in self.pictures.items()}
 
     def sources(self, rows: Ints) -> pd.DataFrame | None:
         """Where these rows came from, as an estimator's ``source`` takes it."""

@@ -16,6 +16,10 @@ _SETTLED = {
     "contamination": "--contamination",
     "seed": "--seed",
 }
+_FOR_TABLES = {
+    **{name: _SETTLED[name] for name in ("target", "task", "learner", "log_target", "types")},
+    **{name: f"--{name}" for name in ("encoder", "workers", "scheduler")},
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +43,13 @@ class Settings:
     contamination: float | Literal["auto"] = "auto"
     strict: bool = False
     seed: int = 0
+
+    encoder: Any = None
+    device: str | None = None
+    prompt: Sequence[str] = ()
+    response: str | None = None
+    messages: str | None = None
+    language_model: Any = None
 
     id: str | None = None
     source: Sequence[str] = ()
@@ -64,6 +75,27 @@ class Settings:
             raise ValueError(
                 "--workers takes a number from 1 up, and does not go with --scheduler."
             )
+        self._check_answers()
+
+    def _check_answers(self) -> None:
+        if not self.has_answers:
+            if self.language_model is not None:
+                raise ValueError(
+                    "--language-model reads prompts and answers; name their columns with --prompt "
+                    "and --response, or with --messages."
+                )
+            return
+        given = [bool(self.prompt), self.response is not None, self.messages is not None]
+        if given not in ([True, True, False], [False, False, True]):
+            raise ValueError("Give both --prompt and --response, or else --messages alone.")
+        default = Settings()
+        for name, flag in _FOR_TABLES.items():
+            if getattr(self, name) != getattr(default, name):
+                raise ValueError(f"{flag} does not apply to prompts and answers; leave it out.")
+
+    @property
+    def has_answers(self) -> bool:
+        return bool(self.prompt) or self.response is not None or self.messages is not None
 
     @property
     def has_cluster(self) -> bool:

@@ -13,6 +13,7 @@ import pandas as pd
 from sever._common.files import PathLike
 from sever.model_file import Model, load_model, save_model
 from sever.tables import write_csv
+from sever.workflow._answers import read_answers
 from sever.workflow._gate import column_faults, tell
 from sever.workflow._job import Job
 from sever.workflow._observer import Observer
@@ -27,6 +28,9 @@ def open_job(
     data: Any, settings: Settings, observer: Observer, model: Model | None = None
 ) -> Iterator[Job]:
     """Read the data as the kind of job that it is. A cluster lasts as long as the block."""
+    if settings.has_answers:
+        yield read_answers(data, settings, observer)
+        return
     if not is_folder(data):
         if settings.has_cluster:
             raise ValueError(
@@ -34,6 +38,8 @@ def open_job(
             )
         yield read_job(data, settings, observer, model)
         return
+    if settings.encoder or settings.device:
+        raise ValueError("--encoder and --device take no folder of Parquet files; name one file.")
     if not find_spec("distributed"):
         raise ValueError(f"{data} is a folder, which needs Dask; install Sever's dask extra.")
     from sever.workflow._folder import open_folder
@@ -74,7 +80,7 @@ def run_audit(
 
 def fit_job(job: Job, observer: Observer) -> Any:
     job.check_size()
-    with observer.stage("Fitting, and looking for suspects"):
+    with observer.stage("Fitting, and looking for suspects", job.has_bar):
         return job.fit(observer.wants_rounds)
 
 
