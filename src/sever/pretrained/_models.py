@@ -64,12 +64,16 @@ def locate(model: PathLike) -> tuple[str, int]:
 def loading(name: str, kind: str, verbose: bool) -> Iterator[None]:
     """Keep the libraries' chatter down, and say which model failed to load and what to do."""
     import torch
+    from huggingface_hub.utils import enable_progress_bars
     from transformers.utils import logging
 
     level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    if has_bars and not verbose:
+    if has_bars:
         logging.disable_progress_bar()
+    if has_bars and verbose:
+        # A download is worth a bar, and reading the weights is not.
+        enable_progress_bars()
     try:
         # Weights that a file lacks are drawn at random. They must not change the fingerprint.
         with torch.random.fork_rng(devices=[]):
@@ -89,7 +93,7 @@ def loading(name: str, kind: str, verbose: bool) -> Iterator[None]:
         ) from error
     finally:
         logging.set_verbosity(level)
-        if has_bars and not verbose:
+        if has_bars:
             logging.enable_progress_bar()
 
 

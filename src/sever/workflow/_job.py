@@ -1,7 +1,7 @@
 """A user's data made ready for a model, and what can be done with it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -93,7 +93,7 @@ class TableJob(Job):
 
     schema: Schema
     data: Dataset
-    encoder: EncoderRecord | None = None
+    encoder: EncoderRecord | None = field(default=None, kw_only=True)
 
     def describe(self) -> dict[str, Any]:
         return {"target": self.schema.target.name, "task": self.schema.target.task}

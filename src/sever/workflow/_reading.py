@@ -88,7 +88,7 @@ def read_job(
     announce(name, table, observer)
     observer.note([*table.notes, *schema.notes, *dataset.notes, *marked])
     observer.is_long |= len(table) > _LONG_ROWS
-    return TableJob(name, settings, roster, dataset.rows, schema, dataset, known)
+    return TableJob(name, settings, roster, dataset.rows, schema, dataset, encoder=known)
 
 
 def interpret(
