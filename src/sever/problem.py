@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sever._common.types import Floats, Ints, Mask
-from sever.clues import SourceColumn
+from sever.clues import Cells, SourceColumn
 from sever.gradients import Gradients, Matrix, Outer, Stack
 
 __all__ = ["Fit", "FitRefused", "Problem"]
@@ -54,6 +54,8 @@ class Fit:
         unknown.
     kind : str
         How the gradients were obtained, for people to read.
+    targets : ndarray of shape (n, n_targets), optional
+        For a regressor whose residuals are plain differences: what they are differences from.
     """
 
     model: Any
@@ -65,6 +67,7 @@ class Fit:
     logits: Floats | None = None
     penalty: float = 0.0
     kind: str = "exact"
+    targets: Floats | None = None
 
     @classmethod
     def from_deltas(
@@ -128,10 +131,13 @@ class Problem(ABC):
         Rows that the face removed before it built this problem. They count towards a cap.
     sources : sequence of SourceColumn
         Where the rows came from, if the face was told.
+    cells : Cells or None
+        The rows as the user gave them, if they are in memory.
     """
 
     n_screened = 0
     sources: Sequence[SourceColumn] = ()
+    cells: Cells | None = None
 
     def __init__(
         self,
@@ -175,6 +181,10 @@ class Problem(ABC):
     def model(self, mask: Mask) -> Any:
         """Return the model to hand to the user, fitted on exactly these rows."""
         return self.fit(mask).model
+
+    def inputs(self) -> Gradients | None:
+        """Return the rows as numbers, if those place them better than a fit's features do."""
+        return None
 
     def class_rows(self) -> list[Ints]:
         """Return the positions of each class's rows; without classes, one array of all rows."""

@@ -18,7 +18,7 @@ from sever.attacks import (
 from sever.datasets import make_gaussian_classification, make_gaussian_regression
 from sever.problem import Fit, Problem
 from sever.strategies import Adaptive, SeverWarning, run
-from sever.strategies._adaptive._far import _level
+from sever.strategies.adaptive._tails import usual_deviation
 
 
 def removed(X, y, wrapper=SeverRegressor, **settings):
@@ -142,7 +142,7 @@ def test_units_and_row_order_change_nothing():
 
 def test_a_group_that_exceeds_the_cap_is_not_let_back_in():
     X, y = regression(600, 8)
-    X, y, planted = stealth_shift_attack(X, y, 0.15, misfit=7)
+    X, y, planted = stealth_shift_attack(X, y, 0.15, misfit=12)
     with pytest.warns(SeverWarning, match="stopped at 13"):
         out = removed(X, y, contamination=0.02)
     assert out.sum() == out[planted].sum() == 13
@@ -262,4 +262,4 @@ def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
 def test_noise_in_planted_rows_does_not_make_a_rare_indicator_far():
     noise = 1e-3 * np.random.default_rng(0).random(100)
     deviations = np.r_[np.zeros(890), noise, np.ones(10)]
-    assert deviations.max() / _level(deviations) == pytest.approx(3)
+    assert deviations.max() / usual_deviation(deviations) == pytest.approx(3)

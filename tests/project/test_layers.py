@@ -16,9 +16,10 @@ import sever
 ROOT = Path(sever.__file__).parent
 LAYERS = [
     "_common __version__",
-    "gradients clues",
+    "gradients columns",
+    "clues",
     "problem",
-    "scores columns",
+    "scores",
     "solvers",
     "strategies learners",
     "audit dask",

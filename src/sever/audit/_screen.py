@@ -14,7 +14,7 @@ from sever.audit._findings import Findings
 from sever.audit._predictions import Predictions
 from sever.audit._refits import Refits
 from sever.audit._result import Audit
-from sever.strategies import Evidence, Yardstick
+from sever.strategies import Evidence, Yardstick, odd_sources
 
 _MAX_CONFUSIONS = 6
 
@@ -53,9 +53,14 @@ def screen_batch(
     evidence = [Evidence("lone", reason, {"score limit": limit}) for reason in reasons]
     review_groups, reasons = _by_direction(target, review, "prefers", "well")
     doubts = [Evidence("lone", reason, {"score limit": lower or 0.0}) for reason in reasons]
+    numbers, whys = (groups, evidence) if strict else (review_groups, doubts)
+    for why, inside in _odd_sources(batch, target, scores, ~excluded):
+        theirs = inside[(undecided & (groups < 0))[inside]]
+        review_groups[theirs] = -1
+        numbers[theirs] = len(whys)
+        whys.append(why)
     for name, cells in (absurd or {}).items():
         if (rows := cells & undecided & (groups < 0) & (review_groups < 0)).any():
-            numbers, whys = (groups, evidence) if strict else (review_groups, doubts)
             numbers[rows] = len(whys)
             whys.append(
                 Evidence("extreme", f"The {plain(name)} is far outside its range in training.")
@@ -86,6 +91,23 @@ def _scores(estimator: Any, yardstick: Yardstick, batch: Batch, excluded: Mask) 
         others = Batch(batch.take(rows), np.asarray(batch.y)[rows])
         scores[rows] = others.misfits(estimator, yardstick)
     return scores
+
+
+def _odd_sources(
+    batch: Batch, target: Predictions, scores: Floats, judged: Mask
+) -> list[tuple[Evidence, Ints]]:
+    """The sources whose rows fit worse than the batch's other sources' do, and their rows."""
+    if not batch.sources:
+        return []
+    rows = np.flatnonzero(judged & ~np.isnan(scores))
+    actual, errors, classes = target.actual[rows], scores[rows], np.zeros(len(rows), dtype=int)
+    if target.classify:
+        classes = pd.factorize(actual)[0]
+    else:
+        errors = np.copysign(errors, actual - target.predicted[rows])
+    columns = [column.take(rows) for column in batch.sources]
+    odd = odd_sources(columns, errors, classes, not target.classify) if rows.size else []
+    return [(why, rows[inside]) for why, inside, _ in odd]
 
 
 def _by_direction(target: Predictions, rows: Mask, sure: str, far: str) -> tuple[Ints, list[str]]:

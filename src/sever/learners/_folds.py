@@ -55,7 +55,7 @@ class Folds:
         positions = np.argsort(np.argsort(self.numbers, kind="stable"))
         gathered: dict[str, Any] = {
             name: np.concatenate([getattr(fit, name) for fit in fits])[positions]
-            for name in ("deltas", "losses", "residuals", "logits")
+            for name in ("deltas", "losses", "residuals", "logits", "targets")
             if getattr(first, name) is not None
         }
         kind = f"{first.kind}, out-of-fold"

@@ -11,7 +11,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from sever._common.types import Floats, Mask
-from sever.gradients import Matrix, occupied
+from sever.clues import Cells
+from sever.gradients import Gradients, Matrix, occupied
+from sever.learners._encode import encode
 from sever.learners._folds import Folds
 from sever.learners._registry import Rows, family_of
 from sever.learners._scaling import Rescaler, Units
@@ -38,7 +40,7 @@ class EstimatorProblem(Problem):
         labels = np.asarray(training.y) if is_classifier(training.estimator) else None
         super().__init__(n, labels=labels, weights=weights, trusted=trusted)
         _check_not_pairwise(training.estimator)
-        self._whole = training
+        self._whole, self.cells = training, Cells(training.X)
         self._first = training.fit(np.ones(n, dtype=bool))
         _check_not_pairwise(self._first_learner)
         if self._inner.offset is not None and not family_of(self._first_learner).offset:
@@ -78,6 +80,10 @@ class EstimatorProblem(Problem):
             model = self._whole.fit(mask)
         warn_if_stalled(model)
         return model
+
+    def inputs(self) -> Gradients | None:
+        # Trees put rows in a leaf for their targets' sake, wrong ones included.
+        return encode(self._inner.X) if self.gradient_kind.startswith("leaves") else None
 
     def _refitter(self, inner: Training) -> Callable[[Mask], Fit]:
         """Return the function that fits the learner on a subset of these rows."""

@@ -22,6 +22,7 @@ class LossTerms:
     losses: Floats
     residuals: Floats | None = None
     logits: Floats | None = None
+    targets: Floats | None = None
 
     def on(self, model: Any, features: Any, **more: Any) -> Fit:
         """Return the fit of a model whose outputs are linear in these features."""
@@ -38,7 +39,7 @@ def regression(outputs: Any, y: Any, loss: losses.Loss = losses.squared) -> Loss
     """Outputs that predict the targets, under a loss that is summed over the targets."""
     outputs, y = columns(outputs), columns(y)
     values, slopes = loss(outputs, y)
-    return LossTerms(slopes, values.sum(axis=1), residuals=outputs - y)
+    return LossTerms(slopes, values.sum(axis=1), residuals=outputs - y, targets=y)
 
 
 def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> LossTerms:

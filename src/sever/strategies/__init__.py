@@ -1,7 +1,6 @@
 """Strategies decide which rows go. They see a :class:`~sever.problem.Problem` and nothing else."""
 
 from sever.clues import Mark
-from sever.strategies._adaptive import Adaptive
 from sever.strategies._base import (
     Contamination,
     Evidence,
@@ -20,6 +19,7 @@ from sever.strategies._randomized import RandomizedFilter
 from sever.strategies._ransac import Ransac
 from sever.strategies._run import resolve, run
 from sever.strategies._yardstick import Yardstick
+from sever.strategies.adaptive import Adaptive, odd_sources
 
 __all__ = [
     "Adaptive",

@@ -8,11 +8,11 @@ import numpy as np
 
 from sever._common.types import Seed
 from sever.problem import Problem
-from sever.strategies._adaptive import Adaptive
 from sever.strategies._base import Contamination, Result, Round, Strategy
 from sever.strategies._paper import PaperFilter
 from sever.strategies._strict import remove_doubts
 from sever.strategies._yardstick import Yardstick
+from sever.strategies.adaptive import Adaptive
 
 _NAMED: dict[str, type[Strategy]] = {"adaptive": Adaptive, "paper": PaperFilter}
 
@@ -65,11 +65,14 @@ def run(
             )
 
     rng = np.random.default_rng(random_state)
-    result = resolve(strategy, contamination).select(problem, contamination, rng, progress)
+    chosen = resolve(strategy, contamination)
+    result = chosen.select(problem, contamination, rng, progress)
     if strict and result.review_mask.any():
         result.history.append(remove_doubts(result, problem, contamination))
         progress(result.history[-1])
     kept = result.inlier_mask
     result.model = problem.model(kept)
-    result._yardstick = Yardstick.measure(problem.recent(kept), problem.codes, kept)
+    # Only the default strategy vouches for the rows that it says nothing of.
+    passed = kept & ~result.review_mask & ~problem.trusted if isinstance(chosen, Adaptive) else None
+    result._yardstick = Yardstick.measure(problem.recent(kept), problem.codes, kept, passed)
     return result

@@ -12,6 +12,8 @@ from sever.problem import Fit
 _LEAST_RESIDUAL = 5.0
 _LEAST_LOG_ODDS = 3.0
 _SHARE_OF_KEPT = 0.998
+# The share of that least misfit from which a new row may be for review.
+_REVIEW = 0.8
 
 
 def margins(logits: Floats, codes: Ints) -> Floats:
@@ -60,8 +62,8 @@ class Yardstick:
     review_limit: float | None = None
 
     @classmethod
-    def measure(cls, fit: Fit, codes: Ints, kept: Mask) -> "Yardstick":
-        """Calibrate on the kept training rows."""
+    def measure(cls, fit: Fit, codes: Ints, kept: Mask, passed: Mask | None = None) -> "Yardstick":
+        """Calibrate on the kept training rows, so that none of those that ``passed`` is flagged."""
         levels: tuple[float, ...] = ()
         if fit.logits is None and fit.residuals is not None and fit.residuals.shape[1] > 1:
             # On one scale, the target with the largest unit hides no other.
@@ -72,7 +74,12 @@ class Yardstick:
         else:
             unit, least = 1 / temperature(-raw, np.ones(len(raw))), _LEAST_LOG_ODDS
         limit = max(least, float(np.quantile(raw, _SHARE_OF_KEPT)) / unit)
-        return cls(tuple(unit * level for level in levels) or unit, limit)
+        units = tuple(unit * level for level in levels) or unit
+        if passed is None:
+            return cls(units, limit)
+        # The margin is for rounding, and for a final model that is not quite the last fit.
+        highest = 1.01 * float(raw[passed[kept]].max(initial=0)) / unit
+        return cls(units, max(limit, highest), max(_REVIEW * least, highest))
 
     def misfits(self, fit: Fit, codes: Ints) -> Floats:
         """Each row's residual in noise levels, or the log-odds against its label."""

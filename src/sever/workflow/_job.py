@@ -110,6 +110,8 @@ class TableJob(Job):
         )
 
     def fit(self, verbose: bool = False) -> Any:
+        if isinstance(self.data.X, pd.DataFrame):
+            self.data.X.attrs["dates"] = [c.name for c in self.schema.columns if c.kind == "date"]
         return self.estimator(verbose).fit(self.data.X, self.data.y, **self.known())
 
     def audit(self, fitted: Any) -> Audit:

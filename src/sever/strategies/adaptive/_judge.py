@@ -1,0 +1,158 @@
+"""One judge for every group: the same few figures, from a fit with its rows and one without."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sever._common.types import Floats, Ints, Mask
+from sever.gradients import Whitened, whiten
+from sever.strategies._base import Evidence
+from sever.strategies.adaptive._candidate import Candidate
+from sever.strategies.adaptive._errors import Errors
+from sever.strategies.adaptive._opinion import Opinion
+from sever.strategies.adaptive._shape import Shape
+from sever.strategies.adaptive._space import Space
+from sever.strategies.adaptive._thresholds import DOUBTFUL, FITS, GROSS, KINDS, WEIGHTS
+
+# From this many rows, and this share of the table, a group is no longer small.
+_MANY, _LARGE = 50, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What a trial showed of a candidate.
+
+    Attributes
+    ----------
+    candidate : Candidate
+    rows : ndarray of int
+        The members that go if it is convicted. The others were swept up with them.
+    kind : str
+        The family of the errors, and whether the rows repeat something. It selects the weights.
+    figures : dict of str to float
+        Free of units, and on scales on which they can be added up.
+    evidence : Evidence
+    """
+
+    candidate: Candidate
+    rows: Ints
+    kind: str
+    figures: dict[str, float]
+    evidence: Evidence
+
+
+def guilt(case: Case) -> float:
+    """The log-odds that a group is bad."""
+    column = KINDS.index(case.kind)
+    return sum(weights[column] * case.figures[name] for name, weights in WEIGHTS.items())
+
+
+class Hearing:
+    """Two fits, of which ``after`` left out some candidates: the rows ``absent``."""
+
+    def __init__(
+        self, space: Space, opinion: Opinion, before: Errors, after: Errors, absent: Mask
+    ) -> None:
+        self._space, self._opinion, self._absent = space, opinion, absent
+        self.before, self.after = before, after
+
+    def case(self, candidate: Candidate) -> Case:
+        """Measure the candidate."""
+        problem, rows, after = self._space.problem, candidate.rows, self.after
+        weights, peers = problem.weights[rows], problem.codes == problem.codes[rows[0]]
+        misfit = float(np.median(after.misfits[rows]))
+        if after.family == "gradients":
+            second, damage = self._from_gradients(rows)
+        else:
+            second = float(np.median(self._second[rows]))
+            damage = float(np.average(self._damages[rows], weights=weights))
+        share = min(weights.sum() / problem.weights.sum() * candidate.leverage / _LARGE, 1)
+        shape = Shape.of(
+            self._space, rows, after.fit.targets if after.family == "targets" else None
+        )
+        neighbours, company = self._opinion.neighbours_on(rows, self._witnesses)
+        figures = {
+            "base": 1.0,
+            # How wrong they look: to the learner without them, to its correction by their
+            # neighbours, and to the neighbours alone. Beyond a point, more says nothing new.
+            "misfit": np.arcsinh(min(misfit, GROSS)),
+            "second": np.arcsinh(min(second, GROSS)),
+            "neighbours": np.arcsinh(neighbours),
+            "damage": np.arcsinh(np.clip(damage * share * (1 - shape.repeats), 0, GROSS)),
+            # An honest region is varied, near the others, with values like theirs, and alone there.
+            "tight": shape.tight,
+            "unnatural": min(shape.tight + shape.far + shape.novelty + company, 1),
+            "overlap": max(candidate.overlap, shape.repeats),
+            # Chance makes small groups, and a class may have kinds of its own.
+            "size": np.log(min(len(rows) * candidate.leverage / _MANY, 1)),
+            "share": np.log(share),
+            "of_class": weights.sum() / problem.weights[peers].sum(),
+        }
+        what = "their label" if after.family == "labels" else "them"
+        evidence = Evidence(
+            "slice" if candidate.marks else "group",
+            f"{candidate.shape}, and a model fitted without them contradicts {what}.",
+            {"misfit": misfit, "damage": damage},
+            candidate.marks,
+        )
+        least = {"targets": min(DOUBTFUL, misfit / 2), "labels": min(0, misfit - FITS)}
+        fits = after.misfits[rows] < least.get(after.family, 0)
+        going = rows if candidate.is_closed else rows[~fits]
+        kind = f"{after.family}, {'repeated' if candidate.is_repeated else 'varied'}"
+        if kind == "labels, varied" and problem.max_fits is not None:
+            # A flexible learner gives a group a place of its own, where it does others no damage.
+            kind = "labels, flexible"
+        return Case(candidate, going, kind, figures, evidence)
+
+    @cached_property
+    def _witnesses(self) -> Mask:
+        return self._space.among & ~self._absent
+
+    @cached_property
+    def _second(self) -> Floats:
+        errors = self._opinion.errors(self.after, self._witnesses, np.flatnonzero(self._absent))
+        return errors if self.after.family == "labels" else np.abs(errors)
+
+    @cached_property
+    def _damages(self) -> Floats:
+        """How far each absent row raises the summed loss of the others.
+
+        At the fit with a group, the others' gradient balances the group's, and at the fit without
+        it their gradient is zero. So by the trapezoid rule, the damage is half of a member's slope
+        times the change in its error.
+        """
+        before, after = self.before, self.after
+        slopes = before.slopes * (1 if after.family == "labels" else before.unit / after.unit)
+        return slopes * (after.values - before.values) / after.unit / 2
+
+    @cached_property
+    def _white(self) -> Whitened:
+        """The others' gradients, whose scatter stands in for the curvature."""
+        gradients = self.after.fit.gradients.take(self._others)
+        return whiten(gradients, self._space.problem.weights[self._others], 0.0, self._space.rng)
+
+    @cached_property
+    def _others(self) -> Ints:
+        return self._space.sample[self.after.fitted[self._space.sample]]
+
+    def _from_gradients(self, rows: Ints) -> tuple[float, float]:
+        """How far the rows' gradients stood from the others', in units of the spread; their damage.
+
+        Rows that the model merely cannot fit are balanced by others that it misses the other way.
+        """
+        white, m = self._white, len(rows)
+        after, before, others = (
+            white.of(errors.fit.gradients.take(some))
+            for errors, some in (
+                (self.after, rows),
+                (self.before, rows),
+                (self.before, self._others),
+            )
+        )
+        mean = after.mean(np.ones(m))
+        # Every row resembles itself, which among many columns would make any few rows a group.
+        along = before.matmat(mean[:, None])[:, 0] - before.row_squares() / m
+        usual = others.matmat(mean[:, None])
+        distance = (np.median(along) - usual.mean()) / (usual.std() + 1e-300)
+        return float(distance), float(along.sum() * len(usual) / self.after.fitted.sum() / 2)

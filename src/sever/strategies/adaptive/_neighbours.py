@@ -1,0 +1,78 @@
+"""Each row's neighbours: those that share its leaves in a small forest that has not seen it."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import config_context
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
+
+from sever._common.types import Floats, Ints, Mask
+from sever.strategies.adaptive._space import Space
+
+_FOLDS, _TREES = 3, 7
+_LEAF, _COLUMNS = 5, 12
+
+
+class Neighbours:
+    """A forest grown on the sample to tell ``targets`` apart, of which only the leaves are used.
+
+    What a leaf says is worked out afresh for any ``witnesses``, so leaving rows out needs no refit.
+    """
+
+    def __init__(self, space: Space, targets: np.ndarray) -> None:
+        self._space, self._folds = space, space.deal(_FOLDS)
+        table = np.clip(space.table, -1e30, 1e30).astype(np.float32)
+        kind = ExtraTreeRegressor if targets.dtype.kind == "f" else ExtraTreeClassifier
+        seeds = np.random.RandomState(space.rng.integers(2**31))
+        settings = {"min_samples_leaf": _LEAF, "max_features": min(_COLUMNS, table.shape[1])}
+        self._trees = []
+        with config_context(skip_parameter_validation=True):
+            for fold in range(_FOLDS):
+                rows = space.order[self._folds[space.sample[space.order]] != fold]
+                X, y = table[rows], targets[rows]
+                for _ in range(_TREES):
+                    tree = kind(**settings, random_state=seeds).fit(X, y, check_input=False)
+                    self._trees.append(tree.tree_)
+        self._starts = np.cumsum([0] + [tree.node_count for tree in self._trees])
+        leaves = self._apply(table)
+        grew = self._folds[space.sample, None, None] != np.arange(_FOLDS)[:, None]
+        grew = np.broadcast_to(grew, leaves.shape)
+        self._members, self._homes = space.sample[np.nonzero(grew)[0]], leaves[grew]
+        self._leaves = leaves[np.arange(len(table)), self._folds[space.sample]]
+
+    def leaves(self, rows: Ints) -> Ints:
+        """Return these rows' leaves, in the trees that were grown without them."""
+        sample = self._space.sample
+        places = np.minimum(sample.searchsorted(rows), len(sample) - 1)
+        leaves, new = self._leaves[places], np.flatnonzero(sample[places] != rows)
+        for part in np.array_split(new, len(new) // 50_000 + 1) if new.size else []:
+            table = np.clip(self._space.table_of(rows[part]), -1e30, 1e30).astype(np.float32)
+            leaves[part] = self._apply(table)[np.arange(len(part)), self._folds[rows[part]]]
+        return leaves
+
+    def medians(self, values: Floats, witnesses: Mask, around: Floats | None = None) -> Floats:
+        """Each leaf's median value, or distance from ``around``; zero where no witness is left."""
+        heard = witnesses[self._members]
+        homes, values = self._homes[heard], values[self._members[heard]]
+        values = values if around is None else np.abs(values - around[homes])
+        return medians_by(homes, values, self._starts[-1])
+
+    def votes(self, leaves: Ints, codes: Ints, witnesses: Mask) -> Floats:
+        """Each class's share of these rows' neighbours. Those that are no witnesses abstain."""
+        shares = witnesses[self._members] / np.bincount(self._homes)[self._homes]
+        shape = self._starts[-1], codes.max() + 1
+        by_leaf = sp.coo_array((shares, (self._homes, codes[self._members])), shape).toarray()
+        return np.mean([by_leaf[column] for column in leaves.T], axis=0)
+
+    def _apply(self, table: Floats) -> Ints:
+        leaves = np.column_stack([tree.apply(table) for tree in self._trees]) + self._starts[:-1]
+        return leaves.reshape(len(table), _FOLDS, _TREES)
+
+
+def medians_by(codes: Ints, values: Floats, n_codes: int) -> Floats:
+    """The median of the values of each code, or zero for a code that has none."""
+    order = np.argsort(values)
+    ranked = np.append(values[order[np.argsort(codes[order], kind="stable")]], 0)
+    sizes = np.bincount(codes, minlength=n_codes)
+    starts = np.cumsum(sizes) - sizes
+    middles = ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]
+    return np.where(sizes > 0, middles / 2, 0)
