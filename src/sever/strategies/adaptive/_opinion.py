@@ -136,7 +136,9 @@ class Opinion:
             return None
         if self._first.fit.logits is not None:
             return Neighbours(space, space.codes)
-        return Neighbours(space, np.clip(self._scores[space.sample], -DOUBTFUL, DOUBTFUL))
+        # Equally good splits are common, and a fit's last digits must not choose among them.
+        scores = self._scores[space.sample].round(3)
+        return Neighbours(space, np.clip(scores, -DOUBTFUL, DOUBTFUL))
 
     @cached_property
     def _items(self) -> Ints | None:
