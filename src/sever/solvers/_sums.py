@@ -79,7 +79,7 @@ class SumsLearner:
     ) -> None:
         self.features = features
         self.y = np.asarray(y)
-        self.weights = np.ones(len(self.y)) if weights is None else weights
+        self.weights = np.broadcast_to(1.0, len(self.y)) if weights is None else weights
         self._dtype = np.dtype(dtype)
         self._blank = blank_linear(learner, self.y)
         self._targets = (

@@ -39,7 +39,8 @@ def regression(outputs: Any, y: Any, loss: losses.Loss = losses.squared) -> Loss
     """Outputs that predict the targets, under a loss that is summed over the targets."""
     outputs, y = columns(outputs), columns(y)
     values, slopes = loss(outputs, y)
-    return LossTerms(slopes, values.sum(axis=1), residuals=outputs - y, targets=y)
+    residuals = slopes if loss is losses.squared else outputs - y
+    return LossTerms(slopes, values.sum(axis=1), residuals=residuals, targets=y)
 
 
 def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> LossTerms:

@@ -24,7 +24,8 @@ _MAX_EXPONENT = 40
 
 def squared(f: Floats, y: Floats) -> Terms:
     """``(f - y)**2 / 2``"""
-    return (f - y) ** 2 / 2, f - y
+    slopes = f - y
+    return slopes**2 / 2, slopes
 
 
 def huber(f: Floats, y: Floats, width: float) -> Terms:

@@ -1,6 +1,6 @@
 """How badly one fit matches each row, free of the target's units and the learner's scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -30,8 +30,8 @@ class Errors:
         The signed residual, minus the margin, or the gradient's length.
     unit : float
         The error worth one standard deviation of the noise, or one unit of log-odds.
-    slopes : ndarray of shape (n,)
-        The derivative of each row's loss by ``values / unit``: how hard the row pulls.
+    slopes_given : ndarray of shape (n,), optional
+        The `slopes`, unless they are ``values / unit``.
     """
 
     fit: Fit
@@ -39,7 +39,12 @@ class Errors:
     family: Literal["targets", "labels", "gradients"]
     values: Floats
     unit: float
-    slopes: Floats
+    slopes_given: Floats | None = None
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The derivative of each row's loss by ``values / unit``: how hard the row pulls."""
+        return self.values / self.unit if self.slopes_given is None else self.slopes_given
 
     @cached_property
     def misfits(self) -> Floats:
@@ -49,7 +54,8 @@ class Errors:
 
 def errors_of(fit: Fit, problem: Problem, fitted: Mask, ordinary: Mask) -> Errors:
     """Measure every row's error at a fit, on a scale set by the ``ordinary`` rows."""
-    weights = problem.weights[ordinary]
+    # Several fits are held at once, and their losses are never read.
+    fit, weights = replace(fit, losses=None), problem.weights[ordinary]
     against = _against_labels(fit, problem)
     if against is not None:
         unit = 1 / temperature(-against[ordinary], weights)
@@ -64,7 +70,7 @@ def errors_of(fit: Fit, problem: Problem, fitted: Mask, ordinary: Mask) -> Error
         # A classifier's gradients are tiny for most rows, so only the very largest are clipped.
         level = float(np.quantile(lengths[ordinary], 0.85)) or lengths.max()
         unit = _clipped_rms(lengths[ordinary], weights, _CLIP * level)
-        return Errors(fit, fitted, "gradients", lengths, unit, lengths / unit)
+        return Errors(fit, fitted, "gradients", lengths, unit)
 
     values = fit.residuals[:, 0]
     if fit.residuals.shape[1] > 1:
@@ -72,7 +78,7 @@ def errors_of(fit: Fit, problem: Problem, fitted: Mask, ordinary: Mask) -> Error
         values = scaled[np.arange(len(scaled)), np.abs(scaled).argmax(axis=1)]
     sizes = np.abs(values[ordinary])
     unit = _clipped_rms(sizes, weights, _CLIP * noise_level(sizes))
-    return Errors(fit, fitted, "targets", values, unit, values / unit)
+    return Errors(fit, fitted, "targets", values, unit)
 
 
 def _against_labels(fit: Fit, problem: Problem) -> Floats | None:

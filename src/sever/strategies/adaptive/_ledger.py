@@ -27,7 +27,7 @@ class Ledger:
         screened = problem.n_screened
         self._cap = max(removal_cap(contamination, problem.n_samples + screened) - screened, 0)
         self._floors = np.array([class_floor(size) for size in np.bincount(problem.codes)])
-        self._removed, self._doubted = np.full((2, problem.n_samples), -1)
+        self._removed, self._doubted = np.full((2, problem.n_samples), -1, dtype=np.int32)
         self._evidence: list[Evidence] = []
         self._history: list[Round] = []
         self._logged = self.kept

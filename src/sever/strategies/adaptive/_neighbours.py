@@ -1,5 +1,8 @@
 """Each row's neighbours: those that share its leaves in a small forest that has not seen it."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
@@ -20,7 +23,7 @@ class Neighbours:
 
     def __init__(self, space: Space, targets: np.ndarray) -> None:
         self._space, self._folds = space, space.deal(_FOLDS)
-        table = np.clip(space.table, -1e30, 1e30).astype(np.float32)
+        table = _single(space.table)
         kind = ExtraTreeRegressor if targets.dtype.kind == "f" else ExtraTreeClassifier
         seeds = np.random.RandomState(space.rng.integers(2**31))
         settings = {"min_samples_leaf": _LEAF, "max_features": min(_COLUMNS, table.shape[1])}
@@ -33,7 +36,8 @@ class Neighbours:
                     tree = kind(**settings, random_state=seeds).fit(X, y, check_input=False)
                     self._trees.append(tree.tree_)
         self._starts = np.cumsum([0] + [tree.node_count for tree in self._trees])
-        leaves = self._apply(table)
+        self._firsts = self._starts[:-1].reshape(_FOLDS, _TREES).astype(np.int32)
+        leaves = _nodes(self._trees, table) + self._firsts
         grew = self._folds[space.sample, None, None] != np.arange(_FOLDS)[:, None]
         grew = np.broadcast_to(grew, leaves.shape)
         self._members, self._homes = space.sample[np.nonzero(grew)[0]], leaves[grew]
@@ -44,9 +48,10 @@ class Neighbours:
         sample = self._space.sample
         places = np.minimum(sample.searchsorted(rows), len(sample) - 1)
         leaves, new = self._leaves[places], np.flatnonzero(sample[places] != rows)
-        for part in np.array_split(new, len(new) // 50_000 + 1) if new.size else []:
-            table = np.clip(self._space.table_of(rows[part]), -1e30, 1e30).astype(np.float32)
-            leaves[part] = self._apply(table)[np.arange(len(part)), self._folds[rows[part]]]
+        if new.size:
+            nodes = self._space.map_table(rows[new], partial(_nodes, self._trees))
+            folds = self._folds[rows[new]]
+            leaves[new] = nodes[np.arange(len(new)), folds] + self._firsts[folds]
         return leaves
 
     def medians(self, values: Floats, witnesses: Mask, around: Floats | None = None) -> Floats:
@@ -63,9 +68,16 @@ class Neighbours:
         by_leaf = sp.coo_array((shares, (self._homes, codes[self._members])), shape).toarray()
         return np.mean([by_leaf[column] for column in leaves.T], axis=0)
 
-    def _apply(self, table: Floats) -> Ints:
-        leaves = np.column_stack([tree.apply(table) for tree in self._trees]) + self._starts[:-1]
-        return leaves.reshape(len(table), _FOLDS, _TREES)
+
+def _nodes(trees: list[Any], table: Floats) -> Ints:
+    """Each row's leaf in each fold's trees, numbered within its tree."""
+    table, kind = _single(table), np.min_scalar_type(-max(tree.node_count for tree in trees))
+    nodes = np.column_stack([tree.apply(table).astype(kind) for tree in trees])
+    return nodes.reshape(len(table), _FOLDS, _TREES)
+
+
+def _single(table: Floats) -> Floats:
+    return np.clip(table, -1e30, 1e30).astype(np.float32)
 
 
 def medians_by(codes: Ints, values: Floats, n_codes: int) -> Floats:

@@ -24,35 +24,44 @@ def standardised(errors: Errors, ordinary: Mask) -> tuple[Floats, Floats]:
     targets, residuals = errors.fit.targets, errors.fit.residuals
     if targets is None or residuals is None or targets.shape[1] > 1:
         return errors.values / errors.unit, np.full(len(ordinary), LEAST_NOISE)
-    y, predicted = targets[:, 0], targets[:, 0] + residuals[:, 0]
-    values, counts = np.unique(y[ordinary], return_counts=True)
-    step = float(np.median(np.diff(values))) if len(values) > 1 else 0.0
-    least = max(LEAST_NOISE * step, _NEGLIGIBLE * noise_level(abs(y[ordinary] - np.median(values))))
-    varied = ordinary
-    if _COMMON < counts.max() / counts.sum() < 1:
-        varied = ordinary & (y != values[counts.argmax()])
+    y, misses = targets[:, 0], residuals[:, 0]
+    predicted, (least, varied) = y + misses, _resolution(y, ordinary)
 
-    readings = [(residuals[:, 0], np.ones(len(y)), np.ones(len(y)))]
-    if np.mean(y[ordinary] < 0) < 0.01 and values[-1] > 0:
-        low = np.quantile(y[ordinary & (y > 0)], 0.05)
-        guess = np.maximum(predicted, low)
-        # A low target is no further off for a prediction that had to be raised.
-        raised = np.maximum(y, np.minimum(y + guess - predicted, low))
-        logs = np.arcsinh(guess / low) - np.arcsinh(raised / low)
-        readings.append((logs, 1 / np.hypot(y, low), 1 / np.hypot(guess, low)))
-
-    best = []
-    for misses, stretch, stretch_of_guess in readings:
+    def read(misses: Floats, floors: Floats | float) -> tuple[Floats, Floats, Floats | float]:
         misses, levels = _by_band(misses, predicted, ordinary)
-        floors = least * stretch_of_guess
         if varied is not ordinary:
             floors = np.maximum(floors, noise_level(np.abs(misses[varied])))
-        levels = np.maximum(levels, floors)
-        scores = misses / levels
-        # Student's t with four degrees, so that the bad rows do not choose the scale.
-        surprise = 2.5 * np.log1p(np.minimum(abs(scores), 1e6) ** 2 / 4) + np.log(levels / stretch)
-        best.append((surprise[varied].mean(), scores, np.maximum(floors / levels, LEAST_NOISE)))
-    return min(best, key=lambda reading: reading[0])[1:]
+        np.maximum(levels, floors, out=levels)
+        return np.divide(misses, levels, out=misses), levels, floors
+
+    scores, levels, floors = read(misses, least)
+    if np.mean((y < 0)[ordinary]) < 0.01 and np.any(ordinary & (y > 0)):
+        low = np.quantile(y[ordinary & (y > 0)], 0.05)
+        plain, guess = _surprise(scores[varied], levels[varied]), np.maximum(predicted, low)
+        # A low target is no further off for a prediction that had to be raised.
+        raised = np.maximum(y, np.minimum(y + guess - predicted, low))
+        misses = np.arcsinh(guess / low) - np.arcsinh(raised / low)
+        logs = read(misses, least / np.hypot(guess, low))
+        if _surprise(logs[0][varied], (logs[1] * np.hypot(y, low))[varied]) < plain:
+            scores, levels, floors = logs
+    return scores, np.maximum(np.divide(floors, levels, out=levels), LEAST_NOISE, out=levels)
+
+
+def _resolution(y: Floats, ordinary: Mask) -> tuple[float, Mask]:
+    """The least noise that such targets can show, and the rows that tell of the noise."""
+    values, counts = np.unique(y[ordinary], return_counts=True)
+    is_common = _COMMON < counts.max() / counts.sum() < 1
+    varied = ordinary & (y != values[counts.argmax()]) if is_common else ordinary
+    step = float(np.median(np.diff(values), overwrite_input=True)) if len(values) > 1 else 0.0
+    middle = values[[(len(values) - 1) // 2, len(values) // 2]].mean()
+    del values, counts
+    return max(LEAST_NOISE * step, _NEGLIGIBLE * noise_level(abs(y[ordinary] - middle))), varied
+
+
+def _surprise(scores: Floats, levels: Floats) -> float:
+    """By Student's t with four degrees, so that the bad rows do not choose the scale."""
+    misfit = 2.5 * np.log1p(np.minimum(abs(scores), 1e6) ** 2 / 4).mean()
+    return float(misfit + np.log(levels).mean())
 
 
 def _by_band(misses: Floats, predicted: Floats, ordinary: Mask) -> tuple[Floats, Floats]:
@@ -64,10 +73,11 @@ def _by_band(misses: Floats, predicted: Floats, ordinary: Mask) -> tuple[Floats,
     edges = np.quantile(predicted[rows], np.arange(1, count) / count)
     bands = np.unique(edges.searchsorted(predicted[rows]), return_inverse=True)[1]
 
-    def along(values: Floats) -> Floats:
-        places = medians_by(bands, predicted[rows], bands.max() + 1)
-        return np.interp(predicted, places, medians_by(bands, values[rows], bands.max() + 1))
+    def by_band(values: Floats) -> Floats:
+        return medians_by(bands, values, bands.max() + 1)
 
-    misses = misses - along(misses)
-    overall = noise_level(np.abs(misses[rows]))
-    return misses, np.maximum(1.4826 * along(np.abs(misses)), LEAST_NOISE * overall)
+    places, trends = by_band(predicted[rows]), by_band(misses[rows])
+    left = np.abs(misses[rows] - np.interp(predicted[rows], places, trends))
+    levels = 1.4826 * np.interp(predicted, places, by_band(left))
+    np.maximum(levels, LEAST_NOISE * noise_level(left), out=levels)
+    return misses - np.interp(predicted, places, trends), levels

@@ -1,10 +1,9 @@
 """Sources whose rows fit worse than the spread between honest sources explains."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from sever._common.types import Floats, Ints, Mask
 from sever._common.words import plain, quoted
@@ -70,14 +69,29 @@ def odd_sources(
 
 def normal_scores(errors: Floats, classes: Ints, signed: bool) -> Floats:
     """The errors' ranks in their class, as normal deviates: by size and, if signed, either way."""
-    scores = np.zeros((2 if signed else 1, len(errors)))
-    for rows in np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1]):
-        ways = [np.abs(errors[rows]), errors[rows]] if signed else [errors[rows]]
-        scores[:, rows] = ndtri((rankdata(ways, axis=1) - 0.5) / max(len(rows), 1))
-    return np.vstack([scores, -scores[1:]])
+    scores = np.zeros((3 if signed else 1, len(errors)))
+    by_class = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
+    for rows in by_class:
+        scores[int(signed), rows] = _deviates(errors[rows].astype(np.float64))
+        if signed:
+            scores[0, rows] = _deviates(np.abs(errors[rows], dtype=np.float64))
+    if signed:
+        np.negative(scores[1], out=scores[2])
+    return scores
 
 
-def standings(codes: Ints, scores: Floats) -> Floats:
+def _deviates(values: Floats) -> Floats:
+    """Equal values share their mean rank. `values` is overwritten, as these vectors are long."""
+    order = np.argsort(values)
+    values.sort()
+    ranks = values.searchsorted(values)
+    ranks += values.searchsorted(values, side="right")
+    values[order] = ranks
+    values /= 2 * len(values)
+    return ndtri(values, out=values)
+
+
+def standings(codes: Ints, scores: Iterable[Floats]) -> Floats:
     """How many deviations each source's mean score is above the usual, for each row of scores.
 
     A source's mean varies by chance, the more so if it is small, and because sources differ.

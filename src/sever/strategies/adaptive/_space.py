@@ -92,9 +92,9 @@ class Space:
         """The sample as a small array: its columns or, if they are many, its main components."""
         return self._rows.matmat(self._summary)
 
-    def table_of(self, rows: Ints) -> Floats:
-        """Return :attr:`table` for any rows."""
-        return self.points.take(rows).matmat(self._summary)
+    def map_table(self, rows: Ints, function: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """Apply a function to :attr:`table` for any rows, where those rows live."""
+        return self.points.take(rows).map_rows(self._summary, function)
 
     @cached_property
     def _summary(self) -> Floats:
@@ -138,7 +138,14 @@ class Space:
 
     def deal(self, n_folds: int) -> Ints:
         """Deal all rows out to folds, each with its share of every class, whatever their order."""
-        return np.argsort(np.lexsort((self.keys, self.problem.codes))) % n_folds
+        folds = np.empty(len(self.keys), dtype=np.int8)
+        order = np.argsort(self.keys)
+        if not np.diff(self.keys[order]).all():
+            order = np.argsort(self.keys, kind="stable")  # several times slower
+        order = order[np.argsort(self.problem.codes[order], kind="stable")]
+        for fold in range(n_folds):
+            folds[order[fold::n_folds]] = fold
+        return folds
 
     def draw(self, chances: Floats, count: int) -> Ints:
         """Pick up to ``count`` rows of the sample, evenly spaced in cumulative chance."""

@@ -68,6 +68,7 @@ class Trials:
             again = np.unique(np.concatenate([group.rows for group in groups]))
             if np.array_equal(absent, again[ledger.kept[again]]):
                 break
+            del likely, verdicts  # their fits would be held beside the next
             verdicts = self._hear(groups)
 
         if not ledger.ungrouped.all() or any(guilt > REMOVE for guilt, _, _ in verdicts):

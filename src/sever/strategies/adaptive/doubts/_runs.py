@@ -26,7 +26,7 @@ def search(state: State, errors: Floats) -> Iterator[tuple[Ints, Evidence]]:
         counts = [count for count in _STRETCHES if len(order) >= count * _LEAST_ROWS]
         for count in counts:
             stretches = np.arange(len(order)) * count // len(order)
-            standing = standings(stretches, scores[:, order])
+            standing = standings(stretches, (way[order] for way in scores))
             way, worst = np.unravel_index(standing.argmax(), standing.shape)
             if standing.max() < -ndtri(CHANCE / (len(scores) * sum(counts) * (len(dates) + 1))):
                 continue
