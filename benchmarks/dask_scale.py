@@ -1,6 +1,6 @@
 """What a fit on Dask costs the client, at two sizes ten times apart.
 
-    python benchmarks/dask_scale.py [--blocks 100] [--columns 100] [--task ridge] [--workers 2]
+    python benchmarks/dask_scale.py [--blocks 60] [--megabytes 32] [--task ridge] [--workers 2]
 
 The table is written to a temporary folder, a file per block, and every pass reads it from there.
 Each fit has a fresh process, which holds the client and the scheduler. Its memory is that process's
@@ -26,13 +26,12 @@ from sklearn.base import is_classifier
 
 from sever import SeverClassifier, SeverRegressor
 
-BLOCK_BYTES = 32e6
 STRATEGIES = {"default": {}, "paper": {"strategy": "paper", "contamination": SHARE}}
 
 
 def write_blocks(folder: Path, options: argparse.Namespace) -> Task:
     """Write blocks of one workload's rows, and return the task without its features."""
-    rows, targets, planted = int(BLOCK_BYTES / 8 / options.columns), [], []
+    rows, targets, planted = int(1e6 * options.megabytes / 8 / options.columns), [], []
     for seed in range(options.blocks):
         task = WORKLOADS[options.task][0](rows, options.columns, seed=seed)
         np.save(folder / f"{seed}.npy", task.X)
@@ -98,7 +97,8 @@ def costs(n_rows: float, grown: float, on_client: float, on_workers: float) -> s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--blocks", type=int, default=100, help="of 32 MB, at the larger size")
+    parser.add_argument("--blocks", type=int, default=60, help="at the larger size")
+    parser.add_argument("--megabytes", type=float, default=32, help="in a block")
     parser.add_argument("--columns", type=int, default=100)
     parser.add_argument("--task", choices=["ridge", "logistic"], default="ridge")
     parser.add_argument("--workers", type=int, default=2)

@@ -132,7 +132,7 @@ class Problem(ABC):
     sources : sequence of SourceColumn
         Where the rows came from, if the face was told.
     cells : Cells or None
-        The rows as the user gave them, if they are in memory.
+        The rows as the user gave them, if the face can show them.
     """
 
     n_screened = 0
@@ -153,7 +153,7 @@ class Problem(ABC):
         self.codes: Ints = np.zeros(n_samples, dtype=np.intp)
         if labels is not None:
             self.classes, self.codes = np.unique(np.ravel(labels), return_inverse=True)
-        self.weights = np.ones(n_samples) if weights is None else weights
+        self.weights = np.broadcast_to(1.0, n_samples) if weights is None else weights
         self.trusted = np.zeros(n_samples, dtype=bool) if trusted is None else trusted
         self.max_fits = max_fits
         self._latest: tuple[Mask, Fit] | None = None

@@ -3,11 +3,15 @@
 import json
 import os
 import socket
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from sever.model_file._learners import _LEARNERS
 
 distributed = pytest.importorskip("distributed")
 dask = pytest.importorskip("dask")
@@ -34,7 +38,7 @@ def flats(flats, tmp_path):
         built=pd.to_datetime("1990-01-01") + pd.to_timedelta(n * 7919 % 5000, "D"),
         ceiling=np.where(np.isin(n, [50, 260]), "high", [f"2,{i % 17}5" for i in n]),
     )
-    frame.loc[3, "rent"] = np.nan
+    frame.loc[3, "rent"], frame.loc[200, "floor"] = np.nan, 99
     frame.to_parquet(tmp_path / "whole.parquet")
     (tmp_path / "parts/late").mkdir(parents=True)
     for name, start, stop in [("a", 0, 0), ("b", 0, 40), ("late/c", 40, 300)]:
@@ -43,6 +47,16 @@ def flats(flats, tmp_path):
         part.to_parquet(tmp_path / f"parts/{name}.parquet", row_group_size=100)
     (tmp_path / "parts/._b.parquet").write_text("left by a file manager")
     return frame
+
+
+@pytest.fixture(autouse=True)
+def exact_solvers(monkeypatch):
+    """A file's solvers stop earlier than a folder's, which can move a row that is near a cut."""
+    exact = {
+        "regression": partial(Ridge, tol=1e-12),
+        "classification": partial(LogisticRegression, tol=1e-10, solver="newton-cholesky"),
+    }
+    monkeypatch.setitem(_LEARNERS, "linear", exact)
 
 
 def rows(folder="sever-audit"):
@@ -92,6 +106,7 @@ def test_a_model_outlives_a_killed_worker_and_then_predicts_and_screens(sever, f
 
     sever("audit whole.parquet --model m --out whole --clean whole.csv")
     sever("audit parts --model m --clean parts.csv")
+    assert rows()["review"].tolist() == rows("whole")["review"].tolist()
     assert rows()["suspect"].tolist() == (flats["agent"] == "C").tolist()
     assert rows()["ref"].tolist() == flats["ref"].tolist()
     assert Path("parts.csv").read_text() == Path("whole.csv").read_text()
@@ -159,3 +174,18 @@ def test_decisions_on_a_folder(sever, refused, flats):
     assert rows()["suspect"][[0, 7, 27]].tolist() == [True, False, True]
     Path("d.csv").write_text("line,decision,check\n1,drop,bbbbbbbbbb\n")
     assert "another version" in refused(f"audit parts {FLAGS} --decisions d.csv")
+
+
+def test_a_bad_run_of_dates_is_found_as_in_one_file(sever):
+    rng = np.random.default_rng(0)
+    days, x = rng.permutation(600), rng.normal(size=600)
+    y = x + rng.normal(size=600) + 3 * (np.abs(days - 312) < 15)
+    frame = pd.DataFrame({"x": x, "day": pd.to_datetime(9000 + 11 * days, unit="D"), "y": y})
+    Path("parts").mkdir()
+    frame.to_parquet("whole.parquet")
+    for start in (0, 300):
+        frame[start : start + 300].to_parquet(f"parts/{start}.parquet")
+    sever("audit whole.parquet --target y --out whole")
+    sever("audit parts --target y")
+    assert rows()["reason"].str.contains("with day from").any()
+    assert rows()["reason"].equals(rows("whole")["reason"])

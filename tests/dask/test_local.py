@@ -41,6 +41,7 @@ def same_as_in_memory(model, X, y, lazy=None, atol=1e-5, **per_row):
     model.fit(da.from_array(X, chunks=CHUNKS) if lazy is None else lazy, y, **per_row)
     assert_array_equal(model.inlier_mask_, expected.inlier_mask_)
     assert_array_equal(model.outlier_groups_, expected.outlier_groups_)
+    assert_array_equal(model.review_groups_, expected.review_groups_)
     assert type(model.estimator_) is type(expected.estimator_)
     method = "predict_proba" if is_classifier(model) else "predict"
     kept = X[model.inlier_mask_]
@@ -76,6 +77,15 @@ def test_the_default_strategy_removes_the_same_rows(make, learner, target):
     lazy = da.from_array(X, chunks=((40, 560), -1))
     model, _ = same_as_in_memory(sever(learner, target, random_state=0), X, y, lazy)
     assert not model.inlier_mask_[:30].any()
+
+
+def test_rows_beyond_the_sample_are_judged_on_the_workers(make, monkeypatch):
+    monkeypatch.setattr("sever.strategies.adaptive._space._SAMPLE", 300)
+    monkeypatch.setattr("sever.dask._blocks._GATHER_ENTRIES", 100)
+    X, y = make("number")
+    model, expected = same_as_in_memory(SeverRegressor(random_state=0), X, y, da.from_array(X, 300))
+    assert not model.inlier_mask_[:30].any()
+    assert_allclose(model.outlier_scores_, expected.outlier_scores_, atol=1e-6)
 
 
 def test_the_default_classifier(make):

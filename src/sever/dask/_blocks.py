@@ -109,11 +109,11 @@ class Blocks(Gradients):
         self, pieces: Sequence[Piece], n_columns: int, width: float, gathered: bool = False
     ) -> None:
         self._pieces = list(pieces)
-        self._starts = np.cumsum([0, *(piece.size for piece in pieces)])
+        self.starts = np.cumsum([0, *(piece.size for piece in pieces)])
         self._width = width
         self._gathered = self._pending = gathered
         self._subsets: OrderedDict[bytes, Blocks] = OrderedDict()
-        self.shape = (int(self._starts[-1]), n_columns)
+        self.shape = (int(self.starts[-1]), n_columns)
 
     def matmat(self, V: Floats) -> Floats:
         return self._stack(partial(Matrix.matmat, V=V), (0, V.shape[1]))
@@ -157,10 +157,10 @@ class Blocks(Gradients):
 
     def view(self, rows: Ints) -> "Blocks":
         """Return these rows, which stay in their blocks."""
-        parts = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+        parts = np.split(rows, np.searchsorted(rows, self.starts[1:-1]))
         pieces = [
             piece.take(part - start)
-            for piece, part, start in zip(self._ready(), parts, self._starts, strict=False)
+            for piece, part, start in zip(self._ready(), parts, self.starts, strict=False)
             if len(part)
         ]
         return Blocks(pieces, self.shape[1], self._width)
@@ -181,6 +181,11 @@ class Blocks(Gradients):
         """Call a function on each block's rows, with their part of each keyword's array."""
         return compute(self._tasks(function, per_row))
 
+    def each(self, functions: Sequence[Callable[[Any], Any]]) -> list[Any]:
+        """Call a function of its own on each block's rows."""
+        pairs = zip(functions, self._ready(), strict=True)
+        return compute([dask.delayed(partial(_sever, f, p.reader, {}))(p.block) for f, p in pairs])
+
     def frames(self, function: Callable[[Any], Any]) -> list[Any]:
         """Return a delayed call of a function on each block's rows, as the frame that they were."""
         return [
@@ -200,7 +205,7 @@ class Blocks(Gradients):
 
     def _tasks(self, function: Callable[..., Any], per_row: dict[str, np.ndarray]) -> list[Any]:
         tasks = []
-        for piece, start in zip(self._ready(), self._starts, strict=False):
+        for piece, start in zip(self._ready(), self.starts, strict=False):
             part = {name: values[start : start + piece.size] for name, values in per_row.items()}
             # Inside a partial, Dask does not search the arguments for collections or keys.
             call = partial(_sever, function, piece.reader, part)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from sever._common.types import Floats, Mask
+from sever.dask._cells import BlockCells
 from sever.dask._training import BlockTraining
 from sever.learners import Rescaler, scalers_in
 from sever.problem import Fit, Problem
@@ -25,6 +26,7 @@ class BlockProblem(Problem):
     def __init__(self, training: BlockTraining, weights: Floats | None, trusted: Mask) -> None:
         labels = training.y if is_classifier(training.estimator) else None
         super().__init__(len(training.y), labels=labels, weights=weights, trusted=trusted)
+        self.cells = BlockCells(training.X)
         self._training, self._features = training, training.features()
         build = partial(training.sums, self._features)
         self._sums: SumsLearner | Rescaler[SumsLearner]

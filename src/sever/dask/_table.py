@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import dask
@@ -17,6 +17,7 @@ from sever.dask._steps import numeric_columns, split
 
 # How many whole columns come to the client at a time.
 _COLUMNS_AT_ONCE = 2
+_GLANCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +82,19 @@ class BlockTable:
             raise _not_finite(transformer.get_feature_names_out()[unusable])
         return table
 
-    def glance(self, size: int) -> Floats:
-        """Return about this many evenly spaced rows, and then each column's two ends."""
-        blocks, n = self.blocks, self.shape[0]
-        ends = _ends(np.vstack(blocks.map(_ends)))
-        return np.vstack([*blocks.view(np.arange(0, n, max(n // size, 1))).map(np.array), ends])
+    @cached_property
+    def glance(self) -> Floats:
+        """A few thousand evenly spaced dense rows, and then each column's two `ends`."""
+        step, blocks = max(self.shape[0] // _GLANCE, 1), self.blocks
+        starts = -blocks.starts[:-1] % step
+        found = blocks.each([partial(_glance, start, step) for start in starts])
+        rows, ends = map(np.vstack, zip(*found, strict=True))
+        return np.vstack([rows, _ends(ends)])
+
+    def ends(self) -> Floats:
+        """Return each dense column's least and greatest value, or NaN if it has a gap."""
+        found = np.vstack(self.blocks.map(partial(np.quantile, q=[0, 1], axis=0, method="lower")))
+        return np.stack([found.min(axis=0), found.max(axis=0)])
 
     def columns(self, which: Ints) -> Iterator[Floats]:
         """Yield these whole columns of dense rows."""
@@ -171,6 +180,10 @@ def _not_finite(columns: Any) -> ValueError:
 def _listed(columns: Any) -> str:
     more = f" and {len(columns) - 5} more" if len(columns) > 5 else ""
     return f"columns {columns[:5].tolist()}{more}"
+
+
+def _glance(start: int, step: int, rows: Floats) -> tuple[Floats, Floats]:
+    return rows[start::step].copy(), _ends(rows)
 
 
 def _ends(rows: Floats) -> Floats:

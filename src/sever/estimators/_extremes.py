@@ -21,7 +21,7 @@ _MAX_SHARE = 0.15
 _MIN_ORDINARY = 8
 # Smaller deviations are rounding error around a constant.
 _ROUNDING = 1e-12
-SCREEN_SAMPLE = 2000
+_SAMPLE = 2000
 _CACHE_ENTRIES = 2**18
 
 
@@ -82,7 +82,7 @@ def may_be_absurd(block: np.ndarray) -> Mask:
     """Rule out most columns in one pass, by their range against a sample's typical deviation."""
     if not block.size:
         return np.zeros(block.shape[1], dtype=bool)
-    sample = np.sort(block[:: max(len(block) // SCREEN_SAMPLE, 1)], axis=0).astype(np.float64)
+    sample = np.sort(block[:: max(len(block) // _SAMPLE, 1)], axis=0).astype(np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         steps = np.diff(sample, axis=0)
         middle = sample[3 * len(sample) // 4] - sample[len(sample) // 4]

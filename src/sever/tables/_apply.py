@@ -124,6 +124,8 @@ def apply_schema(schema: Schema, table: Table, *, with_target: bool = True) -> D
         values = (v for column, values in read.items() for v in input_values(column, values))
         pairs = zip(schema.inputs(), values, strict=True)
         X = pd.DataFrame({column.name: v[keep] for (_, column), v in pairs}, copy=False)
+        if dates := [column.name for column in schema.columns if column.kind == "date"]:
+            X.attrs["dates"] = dates  # as counts of days, they look like any other number
     pa.default_memory_pool().release_unused()
     return Dataset(X, y, rows, reader.problems, notes + list(map(str, reader.problems)), unread)
 

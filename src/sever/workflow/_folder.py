@@ -27,6 +27,7 @@ from sever.model_file import Model
 from sever.strategies import Yardstick
 from sever.tables import Block, Dataset, Folder, Schema, Table, apply_schema, pooled
 from sever.workflow._cluster import connected
+from sever.workflow._gate import beyond_limits
 from sever.workflow._job import Job, TableJob
 from sever.workflow._observer import Observer
 from sever.workflow._reading import interpret
@@ -139,6 +140,15 @@ class _FolderJob(TableJob):
         outline = pd.DataFrame(zeros, columns=self.data.X.columns, copy=False)
         batch = TableJob.batch(replace(self, data=replace(self.data, X=outline)))
         return _FolderBatch(batch, self.data.X, self.frames)
+
+    def _beyond_limits(self, model: Model) -> dict[str, Mask]:
+        found = compute([dask.delayed(partial(beyond_limits, model))(X) for X, _ in self.frames])
+        names = [name for name in self.data.X.columns if any(name in some for some in found)]
+        marks = {name: np.zeros(len(self.rows), dtype=bool) for name in names}
+        for some, (_, span) in zip(found, self.frames, strict=True):
+            for name, cells in some.items():
+                marks[name][span] = cells
+        return marks
 
 
 class _FolderBatch(Batch):

@@ -7,13 +7,20 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from sever._common.types import Ints
+from sever._common.types import Ints, Mask
 from sever._common.words import count, listed, quoted
 from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import EncoderRecord, Model, log_unit, make_pipeline
 from sever.tables import Dataset, Schema
-from sever.workflow._gate import Fault, Intake, absurd_cells, batch_faults, profile_of
+from sever.workflow._gate import (
+    Fault,
+    Intake,
+    absurd_cells,
+    batch_faults,
+    beyond_limits,
+    profile_of,
+)
 from sever.workflow._roster import Roster
 from sever.workflow._settings import Settings
 
@@ -110,8 +117,6 @@ class TableJob(Job):
         )
 
     def fit(self, verbose: bool = False) -> Any:
-        if isinstance(self.data.X, pd.DataFrame):
-            self.data.X.attrs["dates"] = [c.name for c in self.schema.columns if c.kind == "date"]
         return self.estimator(verbose).fit(self.data.X, self.data.y, **self.known())
 
     def audit(self, fitted: Any) -> Audit:
@@ -130,7 +135,7 @@ class TableJob(Job):
             self.batch(),
             trusted,
             excluded=excluded,
-            absurd=absurd_cells(model, self.data.X),
+            absurd=absurd_cells(self._beyond_limits(model)),
             strict=self.settings.strict,
             caveat=self._caveat(),
         )
@@ -159,6 +164,9 @@ class TableJob(Job):
         if len(names) > _MAX_NAMED:
             parts.append(count(len(names) - _MAX_NAMED, "other column"))
         return f"Not checked: {listed(parts)}." if parts else ""
+
+    def _beyond_limits(self, model: Model) -> dict[str, Mask]:
+        return beyond_limits(model, self.data.X)
 
     def _intake(self) -> Intake:
         return Intake.of(self.roster.table, self.data, self.roster.excluded, self.batch().take)

@@ -9,7 +9,7 @@ from sever._common.types import Floats, Mask
 from sever.dask import BlockProblem, BlockTraining, predict, read
 from sever.estimators._backend import Backend
 from sever.estimators._default import scaling
-from sever.estimators._extremes import SCREEN_SAMPLE, extreme_rows, may_be_absurd
+from sever.estimators._extremes import extreme_rows, may_be_absurd
 
 
 class DaskBackend(Backend):
@@ -32,7 +32,7 @@ class DaskBackend(Backend):
         if table.sparse:
             columns: Any = [sp.csr_array(table.largest()[:, None])]
         else:
-            doubtful = may_be_absurd(table.glance(SCREEN_SAMPLE))
+            doubtful = may_be_absurd(table.glance)
             columns = (column[:, None] for column in table.columns(np.flatnonzero(doubtful)))
         for column in columns:
             if (found := extreme_rows(column)) is not None:

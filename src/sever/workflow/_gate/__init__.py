@@ -12,7 +12,7 @@ from sever.workflow._gate._columns import column_faults
 from sever.workflow._gate._fault import Fault
 from sever.workflow._gate._intake import Intake
 from sever.workflow._gate._profile import profile_of
-from sever.workflow._gate._rows import absurd_cells, repeated_rows, unjudged_rows
+from sever.workflow._gate._rows import absurd_cells, beyond_limits, repeated_rows, unjudged_rows
 from sever.workflow._gate._targets import target_faults
 
 # For those who set no limit of their own: the one that the manual suggests.

@@ -16,17 +16,25 @@ from sever.workflow._gate._profile import is_beyond
 _STRAY_SHARE, _STRAY_CELLS = 0.1, 5
 
 
-def absurd_cells(model: Model, X: Any) -> dict[str, Mask]:
-    """Mark each column's stray numbers that lie far outside its range in training."""
+def beyond_limits(model: Model, X: Any) -> dict[str, Mask]:
+    """Mark the numbers far outside their range in training, for each column that has any."""
     if model.profile is None or not isinstance(X, pd.DataFrame):
         return {}
-    most = max(_STRAY_SHARE * len(X), _STRAY_CELLS)
     marks = (
         (name, is_beyond(X[name], usual.limits))
         for name, usual in model.profile.columns.items()
         if usual.limits
     )
-    return {name: cells for name, cells in marks if 0 < cells.sum() <= most}
+    return {name: cells for name, cells in marks if cells.any()}
+
+
+def absurd_cells(beyond: dict[str, Mask]) -> dict[str, Mask]:
+    """Keep the columns in which such numbers are strays."""
+    return {
+        name: cells
+        for name, cells in beyond.items()
+        if cells.sum() <= max(_STRAY_SHARE * len(cells), _STRAY_CELLS)
+    }
 
 
 def unjudged_rows(model: Model, intake: Intake, allowance: float) -> list[Fault]:
