@@ -110,6 +110,9 @@ class Newton:
         They have converged when a step promises less than ``tol**2`` of the objective, or somewhat
         more if a ``rough`` solution will do.
         """
+        if objective.curvature is None and self.hessian.narrow:
+            theta = self._least_squares(objective)
+            return objective.at(theta, self._outputs(theta)), 1, True
         point = self._constant(objective)
         # An exact fit has an objective of zero, which no step is small against.
         floor, rows = 1e-6 * point.value, objective.weights > 0
@@ -120,10 +123,15 @@ class Newton:
         point, n_steps, converged = self._descend(
             objective, point, (_ROUGH * tol if rough else tol) ** 2, floor, max_iter, rough
         )
-        # One step solves least squares from anywhere, and from zero to the shortest solution.
-        if objective.curvature is not None or not self.hessian.narrow:
-            self._starts = [*self._starts, (rows, point.theta, point.outputs)][-_STARTS:]
+        self._starts = [*self._starts, (rows, point.theta, point.outputs)][-_STARTS:]
         return point, n_steps, converged
+
+    def _least_squares(self, objective: Objective) -> Floats:
+        """One step solves it from anywhere, and from zero it gives the shortest solution."""
+        self._update(objective.weights, True)
+        start = self._constant(objective)
+        solve = self.hessian.inverse(objective.penalty, objective.cutoff)
+        return start.theta - solve(self._gradient(objective, start))
 
     def _descend(
         self,
@@ -162,8 +170,7 @@ class Newton:
             slope = float(np.vdot(gradient, direction))
             move = self._outputs(direction)
             start, point = point, _line_search(objective, point, direction, move, slope)
-            exact = objective.curvature is None and self.hessian.complete
-            if exact or point is start or -slope <= enough:
+            if point is start or -slope <= enough:
                 return point, step, True
         return point, max_iter, False
 
@@ -192,7 +199,7 @@ class Newton:
         """Update the Hessian where that is worth its price, and say whether it changed."""
         hessian, old, new = self.hessian, self.hessian.weights, _curvatures(objective, point)
         if objective.curvature is None:
-            return self._update(new, hessian.narrow)
+            return self._update(new, False)
         # A step with several outputs costs about as much as four with one.
         price = _COLUMN_PRICE * self.features.shape[1] / min(point.theta.shape[1], 4)
         whole = hessian.narrow and self._since_whole + _DIAGONAL_PRICE >= price

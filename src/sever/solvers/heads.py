@@ -40,7 +40,8 @@ def regression(outputs: Any, y: Any, loss: losses.Loss = losses.squared) -> Loss
     outputs, y = columns(outputs), columns(y)
     values, slopes = loss(outputs, y)
     residuals = slopes if loss is losses.squared else outputs - y
-    return LossTerms(slopes, values.sum(axis=1), residuals=residuals, targets=y)
+    values = values[:, 0] if values.shape[1] == 1 else values.sum(axis=1)
+    return LossTerms(slopes, values, residuals=residuals, targets=y)
 
 
 def tweedie(means: Any, y: Any, power: float, log_link: bool = True) -> LossTerms:
