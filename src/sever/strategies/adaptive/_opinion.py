@@ -117,8 +117,11 @@ class Opinion:
         if space.has_features:
             unfit = np.abs(self._scores[space.sample, None]) > FITS
             telling = np.argsort(-np.abs(space.scaled.rows.rmatmat(1.0 * unfit)[:, 0]))[:_TELLING]
-            for column in space.columns(telling).T:
-                inside = column != np.median(column[space.sample])
+            for j, some in zip(telling, space.columns(telling, space.sample).T, strict=True):
+                if len(np.unique(some[some != np.median(some)])) > 1:
+                    continue  # no indicator, which spares a pass over all rows
+                column = space.columns(np.array([j]))[:, 0]
+                inside = column != np.median(some)
                 own = self._scores[inside & space.among]
                 if len(own) >= 2 * MIN_ROWS and np.ptp(column[inside]) == 0:
                     level = 1.4826 * np.median(np.abs(own - np.median(own)))

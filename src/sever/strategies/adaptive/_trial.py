@@ -56,7 +56,7 @@ class Trials:
             verdicts += self._hear([group for group in waiting if group not in heard])
         self._cleared += [case.candidate for guilt, case, _ in verdicts if guilt <= RETRY]
 
-        first = _leading(verdicts, REMOVE)
+        first = [case for _, case, _ in _distinct(_leading(verdicts, REMOVE))]
         # What else was left out misleads, so the likely groups are heard again without the rest.
         for attempt in range(_RETRIALS):
             likely = _leading(verdicts, RETRY)
@@ -76,7 +76,7 @@ class Trials:
         convicted = _distinct(_leading(verdicts, REMOVE))
         for _, case, hearing in convicted:
             ledger.remove(case.rows, hearing.after.misfits, case.evidence)
-        self.doubted = [case for _, case, _ in _distinct(_leading(verdicts, REVIEW) or first)]
+        self.doubted = [case for _, case, _ in _distinct(_leading(verdicts, REVIEW))] or first
         state.settle("groups", *(hearing.after for _, _, hearing in convicted))
         return not np.array_equal(state.space.among, ledger.ungrouped)
 

@@ -39,7 +39,9 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
         center[columns], weights[columns] = centers, varied * levels**-2 / varied.sum()
         ways.append(np.sqrt(Centered(space.points, center).row_squares(weights)))
     if inflated.size:
-        distances = np.abs(space.columns(columns[inflated]) - centers[inflated]) / levels[inflated]
+        distances = space.columns(columns[inflated])
+        distances -= centers[inflated]
+        np.divide(np.abs(distances, out=distances), levels[inflated], out=distances)
         ways += [np.linalg.norm(distances, axis=1), *distances.T]
     found: list[Candidate] = []
     for group in filter(None, (_beyond_gap(space, distances) for distances in ways)):
