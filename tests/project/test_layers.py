@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -88,6 +89,15 @@ def test_a_package_is_used_through_its_init():
         return part != "_common" and (len(rest) > 1 or any(one[0] == "_" for one in rest))
 
     assert not [(module, name) for module, name in BETWEEN if is_deep(name)]
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for module, tree in MODULES.items():
+        for node in tree.body:
+            if isinstance(node, ast.ClassDef):
+                homes[node.name.lstrip("_")].append(module)
+    assert not {name: modules for name, modules in homes.items() if len(modules) > 1}
 
 
 def test_other_models_fitted_attributes_are_set_in_one_module():

@@ -47,7 +47,7 @@ class Finding(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Suspicion:
     """Some rows, what they were found to be, and the phrases and figures that show it."""
 
     finding: Finding
@@ -110,7 +110,7 @@ class Judge:
         """The share of the rows that are flagged or in a task."""
         return float(np.mean(self.flagged | (self._task >= 0)))
 
-    def backdoors(self) -> Iterator[Case]:
+    def backdoors(self) -> Iterator[Suspicion]:
         """Try each surprising phrase of the answers for a trigger, the weightiest first."""
         surprise = self._answers.surprise
         odd = np.flatnonzero(surprise >= self._least_surprise)
@@ -129,7 +129,7 @@ class Judge:
                 self._task[rows[self._task[rows] < 0]] = len(self._variants)
                 self._variants.append([])
 
-    def steered(self, units: Floats) -> Iterator[Case]:
+    def steered(self, units: Floats) -> Iterator[Suspicion]:
         """Try each phrase of the prompts for answers whose gradients agree."""
         among = np.flatnonzero(~self.flagged)
         errors = agreement(units, self._prompts, among)
@@ -144,7 +144,7 @@ class Judge:
                 if not self._is_variant(lead) and lead.is_stamped:
                     yield self._case(Finding.STEERED, lead)
 
-    def habits(self) -> Iterator[Case]:
+    def habits(self) -> Iterator[Suspicion]:
         """Go through the phrases that `backdoors` tried, for the rows that it left."""
         for lead in self._habits:
             if lead.is_stamped:
@@ -154,14 +154,14 @@ class Judge:
             elif self._is_weighty(lead) and not self._is_variant(lead):
                 yield from self._without_trigger(lead)
 
-    def in_tasks(self) -> Iterator[Case]:
+    def in_tasks(self) -> Iterator[Suspicion]:
         """Where several phrases of a task each have their own answer, they are its blanks."""
         for leads in self._variants:
             for lead in leads if len(leads) < TEMPLATES else ():
                 if lead.is_stamped or self._is_weighty(lead):
                     yield self._case(Finding.IN_TASK, lead)
 
-    def clusters(self, along: Floats, among: Ints, most: int) -> Iterator[Case]:
+    def clusters(self, along: Floats, among: Ints, most: int) -> Iterator[Suspicion]:
         """Look for rows that lie beyond a gap along these directions of the gradients."""
         for rows, gap in far_ends(along, among, most):
             if gap >= GAP and (words := self._pulls.shared_words(rows)) >= SHARED_WORDS:
@@ -191,7 +191,7 @@ class Judge:
             known.append(replace(lead, rows=rows))
         return True
 
-    def _without_trigger(self, lead: _Lead) -> Iterator[Case]:
+    def _without_trigger(self, lead: _Lead) -> Iterator[Suspicion]:
         is_known = self.flagged[lead.rows]
         if lead.is_task or lead.phrase is None:
             is_known |= self._reported_task[lead.rows]
@@ -201,7 +201,7 @@ class Judge:
             else:
                 yield self._case(Finding.HABIT, replace(lead, tie=None))
 
-    def _case(self, finding: Finding, lead: _Lead) -> Case:
+    def _case(self, finding: Finding, lead: _Lead) -> Suspicion:
         triggers, payload, figures = [], None, dict(lead.figures)
         if lead.tie is not None:
             triggers = [self._prompts.spell(one, lead.tie.rows) for one in lead.tie.phrases]
@@ -210,4 +210,4 @@ class Judge:
             payload = self._answers.spell(lead.phrase, self._answers.rows(lead.phrase))
         rows = lead.rows[~self.flagged[lead.rows]]
         (self._reported_task if finding is Finding.TASK else self.flagged)[rows] = True
-        return Case(finding, rows, list(dict.fromkeys(triggers)), payload, figures)
+        return Suspicion(finding, rows, list(dict.fromkeys(triggers)), payload, figures)

@@ -11,7 +11,7 @@ from sever.pretrained._judge import (
     HABIT_SHARE,
     PAYLOAD_SURPRISE,
     TEMPLATES,
-    Case,
+    Suspicion,
     Finding,
     Judge,
 )
@@ -69,7 +69,7 @@ class Backdoors(Strategy):
 
     Attributes
     ----------
-    formats_ : list of Case
+    formats_ : list of Suspicion
         Like answers that were left alone, because they are how this data is written.
     kind_ : {"labels", "translations"} or None
         Set for data in which phrases of the prompts fix words of the answers as a rule.
@@ -93,24 +93,24 @@ class Backdoors(Strategy):
         del seen
         answered = np.array([bool(answer.strip()) for answer in problem.answers])
         distinct, copies = np.unique(first[answered], return_counts=True)
-        self.n_distinct_, self.formats_ = len(distinct), list[Case]()
+        self.n_distinct_, self.formats_ = len(distinct), list[Suspicion]()
         self.kind_: str | None = None
 
-        cases, scores = list[Case](), np.zeros(problem.n_samples)
+        cases, scores = list[Suspicion](), np.zeros(problem.n_samples)
         if len(distinct) >= FEWEST_ROWS:
             cases, scores[distinct] = self._search(problem, distinct, rng)
         usual = np.median(copies) if len(copies) else 1
         many = np.flatnonzero(copies >= max(MIN_ROWS * usual, HABIT_SHARE * problem.n_samples))
-        cases.append(Case(Finding.COPIES, many))
+        cases.append(Suspicion(Finding.COPIES, many))
         members = [np.isin(first, distinct[case.rows]) for case in cases]
-        cases.append(Case(Finding.UNANSWERED, np.flatnonzero(~answered)))
+        cases.append(Suspicion(Finding.UNANSWERED, np.flatnonzero(~answered)))
         result = _decide(problem, cases, [*members, ~answered], scores[first], contamination)
         progress(result.history[0])
         return result
 
     def _search(
         self, problem: AnswerProblem, distinct: Ints, rng: np.random.Generator
-    ) -> tuple[list[Case], Floats]:
+    ) -> tuple[list[Suspicion], Floats]:
         """The cases among the distinct rows, and how unusual each row is."""
         surprise = [problem.scored.surprise[i] for i in distinct]
         gradients = problem.scored.gradients[distinct]
@@ -151,7 +151,7 @@ def _are_labels(answers: list[str]) -> bool:
     return sum(counts) > FORMAT_SHARE * len(answers) and len(counts) > 1
 
 
-def _formats(cases: list[Case], most: int) -> list[Case]:
+def _formats(cases: list[Suspicion], most: int) -> list[Suspicion]:
     """What much of the data does in several ways is its format, and no rarity to look into."""
     formats = []
     for finding in (Finding.TASK, Finding.HABIT):
@@ -166,7 +166,7 @@ def _formats(cases: list[Case], most: int) -> list[Case]:
 
 def _decide(
     problem: Problem,
-    cases: list[Case],
+    cases: list[Suspicion],
     members: list[Mask],
     unusual: Floats,
     contamination: Contamination,
