@@ -11,9 +11,9 @@ from sever.pretrained._judge import (
     HABIT_SHARE,
     PAYLOAD_SURPRISE,
     TEMPLATES,
-    Suspicion,
     Finding,
     Judge,
+    Suspicion,
 )
 from sever.pretrained._language_model import Scored
 from sever.pretrained._phrases import FORMAT_SHARE, MIN_ROWS, Phrases
