@@ -235,6 +235,7 @@ def test_several_labels_each_have_the_error_of_their_chance(link, loss_fn, probl
     y = (X[:, :3] > 0).double()
     fit = problem_of(model, X, y, loss_fn).fit(ALL)
     np.testing.assert_allclose(fit.residuals, model[0](X).sigmoid().detach() - y)
+    np.testing.assert_array_equal(fit.targets, y)
 
 
 @pytest.mark.parametrize("squeezes", [False, True])
@@ -255,6 +256,7 @@ def test_outputs_on_another_scale_than_the_targets_have_pearsons_residual(proble
     fit = problem_of(model, X, y, nn.PoissonNLLLoss()).fit(ALL)
     means = model(X).exp().detach()
     np.testing.assert_allclose(fit.residuals, (means - y) / means.sqrt())
+    assert fit.targets is None
 
 
 @pytest.mark.parametrize(

@@ -125,24 +125,30 @@ class RowLoss:
             scores = np.log(scores + 1e-30)
         return scores[:, classes]
 
-    def residuals(self, outputs: Tensor, targets: Tensor) -> Floats | None:
-        """Each output's error, if each predicts a quantity or one of several labels."""
+    def errors(self, outputs: Tensor, targets: Tensor) -> dict[str, Floats]:
+        """A `Fit`'s ``residuals`` and ``targets``, as far as these outputs have them.
+
+        They do if each predicts a quantity, or one of several labels.
+        """
         if outputs.numel() != targets.numel():
-            return None
+            return {}
         perfect = targets.reshape(outputs.shape).to(outputs)
         if are_several_labels(targets):
             are_chances = outputs.min() >= 0 and outputs.max() <= 1
             chances = outputs if are_chances else outputs.sigmoid()
-            return to_numpy(chances - perfect.clamp(min=0)).reshape(len(outputs), -1)
-        if are_binary(targets) or are_shares(targets):
-            return None
-        errors = outputs - perfect
-        if self(perfect, targets).any():
+            found = {"residuals": chances - perfect.clamp(min=0), "targets": perfect.clamp(min=0)}
+        elif are_binary(targets) or are_shares(targets):
+            return {}
+        elif self(perfect, targets).any():
             # The outputs are on another scale, such as log counts. This is Pearson's residual.
             slopes = torch.func.grad(lambda outputs: self(outputs, targets).sum())
             curvatures = torch.func.grad(lambda outputs: slopes(outputs).sum())(outputs)
-            errors = slopes(outputs) / curvatures.sqrt()
-        return to_numpy(errors).reshape(len(errors), -1) if errors.isfinite().all() else None
+            found = {"residuals": slopes(outputs) / curvatures.sqrt()}
+        else:
+            found = {"residuals": outputs - perfect, "targets": perfect}
+        if not found["residuals"].isfinite().all():
+            return {}
+        return {name: to_numpy(values).reshape(len(values), -1) for name, values in found.items()}
 
 
 def check_classes(classes: Ints, outputs: Tensor) -> None:

@@ -183,7 +183,7 @@ class NetworkProblem(Problem):
         if seen.outputs is not None and seen.targets is not None:
             loss = self._network.loss
             if self.classes is None:
-                known["residuals"] = loss.residuals(seen.outputs, seen.targets)
+                known |= loss.errors(seen.outputs, seen.targets)
             else:
                 known["logits"] = loss.logits(seen.outputs, seen.targets, self.classes)
         # Given features, a strategy reads them in place of the gradients that the user chose.
