@@ -115,7 +115,7 @@ def audit_answers(
     )
 
     drawn = np.arange(len(rows))[:: -(-len(rows) // _SAMPLE)]
-    units = Matrix(unit_rows(scored.gradients[drawn]))
+    units = Matrix(unit_rows(scored.gradients, drawn))
     picture = picture_rows(units, result.inlier_mask[drawn])
     result = _with_excluded(result, excluded)
     names = {PROMPT: _name(prompts, PROMPT), RESPONSE: _name(responses, RESPONSE)}

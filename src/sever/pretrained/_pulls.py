@@ -15,16 +15,17 @@ _BLOCK = 2048
 
 
 class Pulls:
-    """Rows' gradients, and how many words each is summed over."""
+    """The gradients of some rows, which are not copied, and how many words each is summed over."""
 
-    def __init__(self, gradients: Floats, n_words: Ints) -> None:
-        self._gradients, self._center = gradients, gradients.mean(axis=0)
-        squares = np.einsum("ij,ij->i", gradients, gradients)
-        self._one_word = float(np.median(squares / np.maximum(n_words, 1))) or 1.0
+    def __init__(self, gradients: Floats, rows: Ints, n_words: Ints) -> None:
+        self._all, self._rows = gradients, rows
+        self._raw = Matrix(gradients).take(rows)
+        self._center = self._raw.mean(np.ones(len(rows)))
+        self._one_word = float(np.median(self._raw.row_squares() / np.maximum(n_words, 1))) or 1.0
 
     def shared_words(self, rows: Ints) -> float:
         """What any two of these rows' gradients have in common, in units of one word's."""
-        some = self._gradients[rows[:: len(rows) // _BLOCK + 1]] - self._center
+        some = self._all[self._rows[rows[:: len(rows) // _BLOCK + 1]]] - self._center
         products = np.square(some.sum(axis=0)).sum() - np.square(some).sum()
         return float(products / (len(some) * (len(some) - 1)) / self._one_word)
 
@@ -33,15 +34,15 @@ class Pulls:
 
         The raw gradients show a long payload, and those of length 1 a short one.
         """
-        return np.hstack([_along(Matrix(view), among, rng) for view in (self._gradients, units)])
+        return np.hstack([_along(view, among, rng) for view in (self._raw, Matrix(units))])
 
 
-def unit_rows(gradients: Floats) -> Floats:
-    """The gradients at length 1, centred, so that a long answer counts like a short one."""
-    rows = gradients.copy()
-    _normalise(rows)
-    rows -= rows.mean(axis=0)
-    return rows
+def unit_rows(gradients: Floats, rows: Ints) -> Floats:
+    """These gradients at length 1, centred, so that a long answer counts like a short one."""
+    units = gradients[rows]
+    _normalise(units)
+    units -= units.mean(axis=0)
+    return units
 
 
 def damp(rows: Floats) -> Floats:

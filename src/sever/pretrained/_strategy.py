@@ -113,8 +113,8 @@ class Backdoors(Strategy):
     ) -> tuple[list[Suspicion], Floats]:
         """The cases among the distinct rows, and how unusual each row is."""
         surprise = [problem.scored.surprise[i] for i in distinct]
-        gradients = problem.scored.gradients[distinct]
-        pulls = Pulls(gradients, np.array([np.isfinite(one).sum() for one in surprise]))
+        gradients = problem.scored.gradients
+        pulls = Pulls(gradients, distinct, np.array([np.isfinite(one).sum() for one in surprise]))
         answers = [problem.answers[i] for i in distinct]
         phrases = (
             Phrases([problem.prompts[i] for i in distinct], _PROMPT_WORDS),
@@ -130,7 +130,7 @@ class Backdoors(Strategy):
         elif len(cases) >= TEMPLATES and judge.tied_share > FORMAT_SHARE:
             # Every phrase leads to its own words, so that is no evidence.
             self.kind_, judge, cases = "translations", Judge(*phrases, pulls, np.inf), []
-        units, among = unit_rows(gradients), np.flatnonzero(~judge.flagged)
+        units, among = unit_rows(gradients, distinct), np.flatnonzero(~judge.flagged)
         along: Floats = np.zeros((len(distinct), 0))
         if len(among) >= FEWEST_ROWS:
             along = pulls.directions(units, among, rng)
