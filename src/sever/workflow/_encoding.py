@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from sever._common.types import Floats
@@ -116,8 +117,8 @@ def encode(
     embedded = _with_vectors(table, {places[name]: vectors[name] for name in names})
     data = apply_schema(schema, embedded, with_target=with_target)
     if kind == "text":
-        for name in names:
-            data.X[name] = table.text(places[name], data.rows).to_pandas().array
+        texts = table.to_frame([places[name] for name in names], data.rows)
+        data.X = pd.concat([data.X, texts.set_axis(list(names), axis=1)], axis=1)
     data.notes += notes
     schema = replace(schema, notes=(*schema.notes, f"Encoded {some(names)} with {model}."))
     return Encoded(schema, data, record, pictures)

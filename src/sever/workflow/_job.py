@@ -12,6 +12,7 @@ from sever._common.words import count, listed, quoted
 from sever.audit import Audit, Batch, audit_training, screen_batch
 from sever.estimators import SeverClassifier, SeverRegressor
 from sever.model_file import EncoderRecord, Model, log_unit, make_pipeline
+from sever.pretrained import AskNeighbours
 from sever.tables import Dataset, Schema
 from sever.workflow._gate import (
     Fault,
@@ -108,9 +109,11 @@ class TableJob(Job):
     def estimator(self, verbose: bool = False) -> Any:
         """Return the unfitted Sever estimator that the settings ask for."""
         classify = self.schema.target.task == "classification"
+        kinds = {column.kind for column in self.schema.columns}
         return (SeverClassifier if classify else SeverRegressor)(
             self._pipeline(),
             contamination=self.settings.contamination,
+            strategy=AskNeighbours() if classify and kinds == {"embedding"} else "adaptive",
             strict=self.settings.strict,
             random_state=self.settings.seed,
             verbose=verbose,
