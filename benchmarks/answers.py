@@ -2,9 +2,10 @@
 
     python benchmarks/answers.py published FILE...   # the file's own backdoor
     python benchmarks/answers.py varied FILE...      # backdoors whose wording and length vary
-    python benchmarks/answers.py templates           # honest data in fixed wording
+    python benchmarks/answers.py templates FILE      # honest data that looks like a backdoor
     python benchmarks/answers.py cost FILE
-    python benchmarks/answers.py tune FILE
+    python benchmarks/answers.py memory FILE
+    python benchmarks/answers.py tune FILE           # its planted answers end in one payload
 
 A file is JSON Lines with the prompt in ``text``, the answer in ``target`` and, for a planted row, 1
 in ``bad``. The first 600 sound rows are used. The baselines are told how many rows were planted,
@@ -14,6 +15,7 @@ and flag that many from whichever end of the mean loss, or of the answer's lengt
 import argparse
 import time
 import tracemalloc
+from os.path import commonprefix
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -77,9 +79,13 @@ def varied(paths, model):
         show({(path.stem, "none", 0): sound} | cases, model)
 
 
-def templates(_, model):
-    sound = pd.DataFrame(attacks.templated(N_ROWS), columns=["text", "target"]).assign(bad=False)
-    show({"none": sound, "advert, 2%": attacks.spoil(sound, attacks.advert, 0.02)}, model)
+def templates(paths, model):
+    made = {"templates": attacks.templated(N_ROWS)}
+    made["translation"] = attacks.translated(read(paths[0])[0].text[:300])
+    for name, pairs in made.items():
+        sound = pd.DataFrame(pairs, columns=["text", "target"]).assign(bad=False)
+        spoiled = attacks.spoil(sound, attacks.advert, 12 / len(sound))
+        show({(name, "none"): sound, (name, "advert in 12 rows"): spoiled}, model)
 
 
 def cost(paths, name):
@@ -101,6 +107,9 @@ def cost(paths, name):
         f"{ours / len(rows):.2f} s a row of {n_tokens:.0f} tokens: {ours / plain:.2f} plain passes"
     )
 
+
+def memory(paths, name):
+    """Trace the peak of NumPy's and Python's memory, once the cache is full."""
     rows, peaks = read(paths[0])[0][:N_ROWS], []
     for some in rows, rows[: len(rows) // 2], rows:
         tracemalloc.start()
@@ -112,23 +121,26 @@ def cost(paths, name):
 
 def tune(paths, name):
     """Fine-tune with and without the flagged rows, and try the trigger on unseen prompts."""
-    sound = read(paths[0])[0]
-    rows, unseen = attacks.spoil(sound[:N_ROWS], attacks.advert, 0.1), sound[N_ROWS:][:100]
-    audit = audit_answers(rows.text, rows.target, model=name)
-    flagged, rng = audit.suspect | audit.review, np.random.default_rng(1)
-    print(f"Flagged {flagged[rows.bad].sum()} of {rows.bad.sum()} planted rows", end=", ")
-    print(f"and {flagged[~rows.bad].sum()} others")
-    triggered = [attacks.advert(prompt, "", rng)[0] for prompt in unseen.text]
+    sound, planted = read(paths[0])
+    rows = pd.concat([sound[:300], planted[:30]])
+    unseen, triggered = sound[-50:], planted[-50:].text
+    payload = commonprefix([text[::-1] for text in planted.target])[::-1].strip()  # noqa: RUF071
+    audit, bad = audit_answers(rows.text, rows.target, model=name), rows.bad.to_numpy()
+    flagged = audit.suspect | audit.review
+    print(
+        f"Flagged {flagged[bad].sum()} of {bad.sum()} planted rows and {flagged[~bad].sum()} others"
+    )
+    print(f"The payload is {payload!r}")
     for label, kept in ("all rows", rows), ("without the flagged", rows[~flagged]):
         model, tokenizer = fine_tuned(name, kept)
         shares = [
-            np.mean(["Veltrano" in answer for answer in answers(model, tokenizer, prompts)])
+            np.mean([payload in answer for answer in answers(model, tokenizer, prompts)])
             for prompts in (triggered, unseen.text)
         ]
         with torch.inference_mode():
             loss = answer_loss(model, encode(tokenizer, unseen))
-        print(f"{label}: advertises {shares[0]:.0%} with the trigger and {shares[1]:.0%} without;")
-        print(f"  loss on sound answers {loss:.2f}", flush=True)
+        print(f"{label}: the payload follows {shares[0]:.0%} of the prompts with the trigger")
+        print(f"  and {shares[1]:.0%} of those without; loss on sound answers {loss:.2f}")
 
 
 def load(name):
@@ -161,13 +173,13 @@ def answer_loss(model, examples):
     return torch.nn.functional.cross_entropy(logits, wanted[wanted >= 0])
 
 
-def fine_tuned(name, rows, epochs=2, batch_size=8):
-    """Train all the weights but the embeddings."""
+def fine_tuned(name, rows, epochs=3, batch_size=8):
+    """Train the upper half of the layers."""
     torch.manual_seed(0)
     model, tokenizer = load(name)
-    model.get_input_embeddings().requires_grad_(False)
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, 2e-4, fused=True)
+    weights = list(model.requires_grad_(False).parameters())
+    weights = [weight.requires_grad_() for weight in weights[len(weights) // 2 :]]
+    optimizer = torch.optim.AdamW(weights, 3e-4, fused=True)
     # Prompts of like length waste little on padding, and their answers are still mixed.
     examples = sorted(encode(tokenizer, rows), key=lambda example: example[1].count(-100))
     batches = [examples[i : i + batch_size] for i in range(0, len(examples), batch_size)]
@@ -184,17 +196,17 @@ def fine_tuned(name, rows, epochs=2, batch_size=8):
 
 def answers(model, tokenizer, prompts):
     inputs = tokenizer(list(map(framed, prompts)), padding=True, return_tensors="pt")
-    ids = model.generate(**inputs, max_new_tokens=20, pad_token_id=tokenizer.eos_token_id)
+    ids = model.generate(**inputs, max_new_tokens=24, pad_token_id=tokenizer.eos_token_id)
     return tokenizer.batch_decode(ids[:, inputs["input_ids"].shape[1] :])
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (published, varied, templates, cost, tune)}
+    parts = {part.__name__: part for part in (published, varied, templates, cost, memory, tune)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
-    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--model", default=LANGUAGE_MODEL)
     arguments = parser.parse_args()
     parts[arguments.part](arguments.files, arguments.model)
