@@ -18,7 +18,6 @@ from sever.attacks import (
 from sever.datasets import make_gaussian_classification, make_gaussian_regression
 from sever.problem import Fit, Problem
 from sever.strategies import Adaptive, SeverWarning, run
-from sever.strategies.adaptive._tails import usual_deviation
 
 
 def removed(X, y, wrapper=SeverRegressor, **settings):
@@ -257,9 +256,3 @@ def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
     X, y = regression(*shape, seed)
     y[0] = -9999
     assert removed(X, y, estimator=LinearRegression())[0]
-
-
-def test_noise_in_planted_rows_does_not_make_a_rare_indicator_far():
-    noise = 1e-3 * np.random.default_rng(0).random(100)
-    deviations = np.r_[np.zeros(890), noise, np.ones(10)]
-    assert deviations.max() / usual_deviation(deviations) == pytest.approx(3)

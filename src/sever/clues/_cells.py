@@ -46,13 +46,14 @@ class Cells:
             yield TextWords(as_text(cells).to_pylist(), name)
 
     def far_out(self, factor: float) -> Iterator[tuple[Name, Floats]]:
-        """Yield the columns of numbers whose range may be this many of their usual deviations."""
+        """Yield the columns that may reach this many usual deviations from their median."""
         for names, block in self._numbers():
             some = block[:: len(block) // _GLANCE + 1].astype(float)
             some[~np.isfinite(some)] = 0
             with np.errstate(all="ignore"):
-                usual = np.median(np.abs(some - np.median(some, axis=0)), axis=0)
-                extent = np.fmax.reduce(block).astype(float) - np.fmin.reduce(block)
+                center = np.median(some, axis=0)
+                usual = np.median(np.abs(some - center), axis=0)
+                extent = np.maximum(np.fmax.reduce(block) - center, center - np.fmin.reduce(block))
             for j in np.flatnonzero(extent > factor * usual):
                 yield names[j], block[:, j].astype(float)
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from sever._common.types import Floats, Mask
 from sever._common.validation import check_weights
+from sever.clues import Cells
 from sever.gradients import Matrix
 from sever.learners._problem import EstimatorProblem
 from sever.learners._registry import describe, family_of
@@ -95,6 +96,7 @@ class SumsProblem(Problem):
         labels = training.y if is_classifier(training.estimator) else None
         super().__init__(len(training.y), labels=labels, weights=weights, trusted=trusted)
         self._training, self._sums = training, _sums_of(training)
+        self.cells = Cells(training.X)
 
     def solve(self, mask: Mask) -> Fit:
         return self._sums.fit(mask, rough=True)

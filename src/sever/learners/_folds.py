@@ -17,7 +17,7 @@ from sever.learners._registry import Rows, family_of
 from sever.learners._training import Training
 from sever.problem import Fit
 
-N_FOLDS = 4
+N_FOLDS = 3
 # A learner memorizes if seeing a row brings its loss below this share of what it would have been.
 _MEMORIZED = 0.5
 

@@ -2,34 +2,30 @@
 
 import numpy as np
 
-from sever._common.types import Floats, Ints
+from sever._common.types import Floats, Ints, Mask
 from sever.strategies._base import Evidence
 from sever.strategies.adaptive._errors import Errors
 from sever.strategies.adaptive._state import State
-from sever.strategies.adaptive._thresholds import FITS, GROSS, WORSE
+from sever.strategies.adaptive._thresholds import ABSURD, GROSS, RARE, WORSE
+
+_COLUMNS = 64
 
 
 def check(state: State, doubted: list[tuple[Ints, Evidence]]) -> list[tuple[Ints, Evidence]]:
     """Give back what should not have gone, and return those of it that are worth a look."""
     ledger, errors, plain = state.ledger, state.errors, state.plain
-    kept = ledger.kept
+    kept, returned = ledger.kept, []
     if kept.all():
         return []
-    groups, returned = ledger.groups(), []
-    # A learner that is scored on rows that it has not seen can be worse for losing some.
     weights = state.problem.weights * kept
     for rows, _ in doubted:
         weights[rows] = 0
+    # A learner that is scored on rows that it has not seen can be worse for losing some.
     if np.mean(_loss(errors, weights) / _loss(plain, weights)) > WORSE:
+        returned = ledger.groups()
         ledger.restore(~kept)
-        returned = groups
-    elif errors.family == "targets":
-        for rows, _ in groups:
-            # Rows that fitted, and that the model now makes nonsense of, were its only evidence on
-            # something: a rare category, say. Their group went for the sake of its other members.
-            wild = (errors.misfits[rows] > GROSS**2) & (plain.misfits[rows] < FITS)
-            if wild.mean() < 0.5:
-                ledger.restore(rows[wild])
+    elif state.space.has_inputs:
+        ledger.restore(_anchors(state, kept))
     if not np.array_equal(kept, ledger.kept):
         state.settle("check")
     return returned
@@ -43,3 +39,19 @@ def _loss(errors: Errors, weights: Floats) -> Floats:
         # Error rates are padded, so that a few rows are no ratio on an easy task.
         return np.array([weights @ ((errors.values[kept] > 0) + 0.1)])
     return np.ones(1) if residuals is None else weights @ residuals[kept] ** 2 + 1e-300
+
+
+def _anchors(state: State, kept: Mask) -> Ints:
+    """Removed rows without which a rare column is left with a trace, for a scaler to blow up."""
+    space, wild = state.space, np.flatnonzero(~kept & (np.abs(state.errors.misfits) > GROSS))
+    if not wild.size:
+        return wild
+    centered = space.whole(space.scaled).rows.base
+    left, whole = (centered.column_squares(1.0 * rows) for rows in (kept, np.ones(len(kept))))
+    which = np.argsort(left / (whole + 1e-300) + (whole == 0), kind="stable")[:_COLUMNS]
+    usual = space.columns(which, space.sample[kept[space.sample]])
+    center = np.median(usual, axis=0)
+    traces, theirs = np.abs(usual - center), np.abs(space.columns(which, wild) - center)
+    is_rare = (traces.max(axis=0) > 0) & (np.mean(traces > 0, axis=0) < RARE)
+    collapsed = is_rare & (theirs.max(axis=0) > ABSURD * traces.max(axis=0))
+    return wild[theirs[:, collapsed].argmax(axis=0)]

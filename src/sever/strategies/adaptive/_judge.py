@@ -41,6 +41,16 @@ class Case:
     figures: dict[str, float]
     evidence: Evidence
 
+    @property
+    def is_most_of_class(self) -> bool:
+        return self.figures["of_class"] > 0.5
+
+    @property
+    def is_contradicted(self) -> bool:
+        """Whether a person who looked at the rows would find their targets surprising."""
+        least = 0 if self.kind.startswith("labels") else np.arcsinh(FITS)
+        return self.figures["second"] > least
+
 
 def guilt(case: Case) -> float:
     """The log-odds that a group is bad."""
@@ -71,19 +81,26 @@ class Hearing:
         shape = Shape.of(
             self._space, rows, after.fit.targets if after.family == "targets" else None
         )
+        # Rows that were picked for a value are not there because they repeat.
+        repeats = 0.0 if candidate.marks else shape.repeats
         neighbours, company = self._opinion.neighbours_on(rows, self._witnesses)
+        made_up, odds = min(shape.tight + shape.novelty, 1), 0.0
+        if after.family == "labels" and not candidate.is_repeated:
+            # Without its harder half, a rare class is unlikely anywhere.
+            odds = np.log(np.bincount(problem.codes).max() / peers.sum())
         figures = {
             "base": 1.0,
             # How wrong they look: to the learner without them, to its correction by their
             # neighbours, and to the neighbours alone. Beyond a point, more says nothing new.
-            "misfit": np.arcsinh(min(misfit, GROSS)),
+            "misfit": np.arcsinh(min(misfit - odds, GROSS)),
             "second": np.arcsinh(min(second, GROSS)),
-            "neighbours": np.arcsinh(neighbours),
-            "damage": np.arcsinh(np.clip(damage * share * (1 - shape.repeats), 0, GROSS)),
+            "neighbours": np.arcsinh(neighbours - odds * (neighbours > 0)),
+            "damage": np.arcsinh(np.clip(damage * share * (1 - repeats), 0, GROSS)),
             # An honest region is varied, near the others, with values like theirs, and alone there.
-            "tight": shape.tight,
-            "unnatural": min(shape.tight + shape.far + shape.novelty + company, 1),
-            "overlap": max(candidate.overlap, shape.repeats),
+            # It may have one target, so that counts for half.
+            "made_up": made_up,
+            "unnatural": min(made_up + shape.far + shape.alike / 2 + company, 1),
+            "overlap": max(candidate.overlap, repeats),
             # Chance makes small groups, and a class may have kinds of its own.
             "size": np.log(min(len(rows) * candidate.leverage / _MANY, 1)),
             "share": np.log(share),
@@ -98,12 +115,12 @@ class Hearing:
         )
         least = {"targets": min(DOUBTFUL, misfit / 2), "labels": min(0, misfit - FITS)}
         fits = after.misfits[rows] < least.get(after.family, 0)
-        going = rows if candidate.is_closed else rows[~fits]
+        fits &= not candidate.is_closed
         kind = f"{after.family}, {'repeated' if candidate.is_repeated else 'varied'}"
         if kind == "labels, varied" and problem.max_fits is not None:
             # A flexible learner gives a group a place of its own, where it does others no damage.
             kind = "labels, flexible"
-        return Case(candidate, going, kind, figures, evidence)
+        return Case(candidate, rows[~fits], kind, figures, evidence)
 
     @cached_property
     def _witnesses(self) -> Mask:

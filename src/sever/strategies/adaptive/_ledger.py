@@ -17,6 +17,7 @@ from sever.strategies._base import (
     removal_cap,
     warn_floor,
 )
+from sever.strategies.adaptive._candidate import MIN_ROWS
 
 
 class Ledger:
@@ -44,6 +45,10 @@ class Ledger:
         return np.array([*(why.kind == "lone" for why in self._evidence), True])[self._removed]
 
     @property
+    def doubted(self) -> Mask:
+        return (self._doubted >= 0) & self.kept
+
+    @property
     def is_full(self) -> bool:
         """Whether the cap has stopped a removal, and still would."""
         return self._capped and int(np.sum(~self.kept)) >= self._cap
@@ -51,6 +56,11 @@ class Ledger:
     def spare(self, kept: Mask) -> Ints:
         """How many more rows each class may lose."""
         return np.bincount(self._problem.codes[kept], minlength=len(self._floors)) - self._floors
+
+    def can_lose(self, rows: Mask, freely: bool = False) -> bool:
+        """Whether each class would keep its floor without these rows or, if ``freely``, a few."""
+        spare = self.spare(self.kept & ~rows)
+        return bool(np.all(spare >= freely * np.minimum(2 * MIN_ROWS - self._floors, 0)))
 
     def remove(self, rows: Ints, misfits: Floats, evidence: Evidence) -> None:
         """Take out as many of these rows as the limits allow, the worst first.

@@ -51,7 +51,7 @@ class Opinion:
             levels = np.maximum(spreads / (np.median(spreads[usual]) or np.inf), 1)
             levels *= noise_level(np.abs(left / levels)[usual])
             scores[rows] = left / np.maximum(levels, floors[rows])
-        if self._items is not None:
+        if self.items is not None:
             others, count = self._of_copies(np.clip(scores, -DOUBTFUL, DOUBTFUL), witnesses)
             scores -= others / (count + 1)
             scores /= max(noise_level(np.abs(scores[witnesses])), floors.max())
@@ -73,7 +73,7 @@ class Opinion:
             blends = shares * votes[own] + (1 - shares) * chances[rows][own]
             share = shares[np.log(blends + LEAST_WRONG).sum(axis=1).argmax()]
             chances[rows] += share * (votes - chances[rows])
-        if self._items is not None:
+        if self.items is not None:
             for code, column in enumerate(chances.T):
                 others, count = self._of_copies(1.0 * (codes == code), witnesses)
                 column[:] = (column + others) / (count + 1)
@@ -86,7 +86,7 @@ class Opinion:
         """
         fit, codes = self._first.fit, self._space.problem.codes
         if (forest := self._forest) is None:
-            return 0.0, 0.0
+            return 0.0, float(self._space.has_features and fit.logits is None)
         leaves = forest.leaves(rows)
         votes = forest.votes(leaves, codes, witnesses)
         if fit.logits is not None:
@@ -144,7 +144,8 @@ class Opinion:
         return Neighbours(space, np.clip(scores, -DOUBTFUL, DOUBTFUL))
 
     @cached_property
-    def _items(self) -> Ints | None:
+    def items(self) -> Ints | None:
+        """Equal rows share a number, if there are sources and many rows have copies."""
         space = self._space
         if not space.problem.sources or not space.has_features:
             return None
@@ -153,7 +154,7 @@ class Opinion:
 
     def _of_copies(self, values: Floats, witnesses: Mask) -> tuple[Floats, Floats]:
         """The sum of the values of each row's copies among the witnesses, and their number."""
-        items, heard = self._items, 1.0 * witnesses
+        items, heard = self.items, 1.0 * witnesses
         assert items is not None
         sums, counts = (np.bincount(items, own)[items] - own for own in (heard * values, heard))
         return 1.0 * sums, 1.0 * counts

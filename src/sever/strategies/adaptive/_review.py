@@ -11,11 +11,12 @@ from sever.strategies.adaptive._candidate import MIN_ROWS
 from sever.strategies.adaptive._errors import Errors, errors_of
 from sever.strategies.adaptive._neighbours import medians_by
 from sever.strategies.adaptive._state import State
+from sever.strategies.adaptive._tails import crowded_cut
 from sever.strategies.adaptive._thresholds import (
-    CROWDED,
     DOUBTFUL,
     DOUBTFUL_LABEL,
     FITS,
+    LONG_TAIL,
     MOST_REVIEW,
 )
 
@@ -42,7 +43,9 @@ def unseen_errors(state: State) -> Errors:
     return errors_of(fit, problem, kept, kept)
 
 
-def doubtful_rows(state: State, unseen: Errors, second: Floats) -> tuple[Ints, Evidence]:
+def doubtful_rows(
+    state: State, unseen: Errors, second: Floats, has_slices: bool
+) -> tuple[Ints, Evidence]:
     """Return the kept rows that fit worst, by the errors ``unseen`` and their second opinion."""
     problem, ledger, kept = state.problem, state.ledger, state.ledger.kept
     if unseen.family == "labels":
@@ -58,11 +61,16 @@ def doubtful_rows(state: State, unseen: Errors, second: Floats) -> tuple[Ints, E
         sizes = np.abs(second)
         doubtful = sizes > DOUBTFUL
         for side in (second, -second):
-            # Where a crowd of rows went, the next ones are likely more of the same.
-            if np.sum(~kept & ledger.ungrouped & (side > FITS)) > 2 * MIN_ROWS:
-                doubtful |= side > (FITS + CROWDED) / 2
+            # A smaller crowd than it takes to remove rows is reason to look at all the unfit ones.
+            if crowded_cut(side[ledger.ungrouped], FITS, LONG_TAIL * 2 / 3, 2) < np.inf:
+                doubtful |= side > FITS
         reason = "Each row's error is large, but may be the tail of the noise."
-    rows = highest(sizes, doubtful & kept, max(int(MOST_REVIEW * len(kept)), MIN_ROWS))
+    # Hard examples are not to bury a finding, but sources that contradict each other are one.
+    share = MOST_REVIEW / (1 + has_slices) if state.opinion.items is None else 1
+    room = int(share * len(kept))
+    if not has_slices and state.opinion.items is None:
+        room = max(room - int(ledger.doubted.sum()), room // 4)
+    rows = highest(sizes, doubtful & kept & ~ledger.doubted, max(room, MIN_ROWS))
     # What screening by this model would flag must not pass here.
     yardstick = Yardstick.measure(state.errors.fit, problem.codes, kept)
     screened = yardstick.misfits(state.errors.fit, problem.codes) > yardstick.limit

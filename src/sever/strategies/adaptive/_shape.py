@@ -24,8 +24,9 @@ class Shape:
     far : float
         From 0 for rows at the usual distance from the table's center, to 1 and more.
     novelty : float
-        How much more of their values than usual occur in no other row or, if that is more, how much
-        more often than usual they have one and the same target.
+        How much more of their values than usual occur in no other row.
+    alike : float
+        How much more often than other rows they have one and the same target.
     repeats : float
         Near 1 if it is made of repeated rows, and so is the rest of the table.
     """
@@ -33,6 +34,7 @@ class Shape:
     tight: float
     far: float
     novelty: float
+    alike: float
     repeats: float
 
     @classmethod
@@ -46,17 +48,19 @@ class Shape:
             squares = space.scaled.squares - 2 * space.scaled.rows.matmat(center[:, None])[:, 0]
             peers = ~inside & (space.codes == space.problem.codes[rows[0]])
             intruders = np.sum(squares[peers] + center @ center <= variance) / inside.sum()
-            novelty = max(space.familiar[~inside].mean() - space.familiar[inside].mean(), 0)
+            if space.has_inputs:
+                novelty = max(space.familiar[~inside].mean() - space.familiar[inside].mean(), 0)
             repeats = space.repeated[inside].mean() * space.repeated[~inside].mean()
+        alike = 0.0
         if targets is not None:
             same = (targets == np.median(targets[rows], axis=0)).all(axis=1)
-            novelty = max(novelty, same[rows].mean() - np.delete(same, rows).mean() - 1 / len(rows))
+            alike = max(same[rows].mean() - np.delete(same, rows).mean() - 1 / len(rows), 0)
         variety = np.sqrt(variance) / np.median(space.scaled.lengths)
         reach = np.median(white.lengths) / np.median(space.white.lengths)
         # Rows that were picked out of a crowd are no tighter than that crowd.
         tight = max(1 - variety / _TIGHT, 0) * max(1 - 2 * intruders, 0)
         far = max(np.log(reach) / _FAR, 0)
-        return cls(*map(float, (tight, far, novelty, repeats)))
+        return cls(*map(float, (tight, far, novelty, alike, repeats)))
 
 
 def has_own_column(space: Space, rows: Ints) -> bool:

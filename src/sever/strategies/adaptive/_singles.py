@@ -35,7 +35,7 @@ def choose_singles(state: State, gross_only: bool = False) -> bool:
     if errors.family == "labels":
         lone = among & _wrong_labels(state, among)
         sizes = state.opinion.errors(errors, among) if lone.any() else errors.misfits
-        lone &= sizes > DOUBTFUL_LABEL
+        lone &= sizes > FITS
     else:
         signed = state.opinion.errors(errors, among)
         sizes, lone = np.abs(signed), np.zeros(len(among), dtype=bool)
@@ -68,11 +68,13 @@ def _wrong_labels(state: State, among: Mask) -> Mask:
     wrong, logits = np.zeros(len(codes), dtype=bool), errors.fit.logits[among] / errors.unit
     for code in np.unique(codes[among & (errors.misfits > DOUBTFUL_LABEL)]):
         support = margins(logits, np.full(len(logits), code))
-        wrong[among] |= _beyond_honest(support, codes[among] == code)
+        wrong[among] |= _beyond_honest(
+            support, codes[among] == code, CHANCE / (logits.shape[1] - 1)
+        )
     return wrong
 
 
-def _beyond_honest(support: Floats, labelled: Mask) -> Mask:
+def _beyond_honest(support: Floats, labelled: Mask, chance: float) -> Mask:
     """Mark the rows that carry one label although the model's ``support`` for it is too low.
 
     The label's frequency is fitted as ``floor + (1 - floor - ceiling) * sigmoid(a * support + b)``.
@@ -86,9 +88,9 @@ def _beyond_honest(support: Floats, labelled: Mask) -> Mask:
     # Copies are one witness: at a few values, a floor cannot be told from a curve that fits badly.
     distinct = len(np.unique(unclipped[wrong].round(6)))
     enough = distinct >= max(LEAST_WRONG * labelled.sum(), MIN_ROWS)
-    if enough and _label_curve(support, labelled, _TINY)[1] > deviance - 2 * np.log(CHANCE):
+    if enough and _label_curve(support, labelled, _TINY)[1] > deviance - 2 * np.log(chance):
         return wrong
-    return against & (honest * len(support) < CHANCE)
+    return against & (honest * len(support) < chance)
 
 
 def _label_curve(support: Floats, labelled: Mask, max_floor: float) -> tuple[Floats, float]:

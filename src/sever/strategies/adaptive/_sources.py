@@ -33,7 +33,7 @@ def hear_sources(state: State, unseen: Floats) -> list[tuple[Ints, Evidence]]:
         absent |= np.isin(column.codes, order[room & (standing[order] > FITS)])
     absent &= ~problem.trusted
     after = None
-    if absent.any() and ledger.spare(ledger.kept & ~absent).min() >= 0:
+    if absent.any() and ledger.can_lose(absent):
         after = state.fit_without(absent)
     if after is not None:
         witnesses = ledger.ungrouped & ~absent
@@ -43,7 +43,11 @@ def hear_sources(state: State, unseen: Floats) -> list[tuple[Ints, Evidence]]:
 
     doubted: list[tuple[Ints, Evidence]] = []
     for evidence, inside, sizes in odd_sources(problem.sources, unseen, problem.codes, signed):
-        out = inside & (_condemned(sizes, inside) | ~ledger.kept & ledger.ungrouped)
+        # A target that fits does little harm, whoever gave it. A source that is too large to leave
+        # out may be a population of its own.
+        unfit = np.abs(unseen) > FITS if signed else unseen > FITS * ~absent
+        condemned = _condemned(sizes, inside) & unfit
+        out = inside & (condemned | ~ledger.kept & ledger.ungrouped)
         ledger.remove(np.flatnonzero(out), sizes, evidence)
         doubted.append((np.flatnonzero(inside), evidence))
     state.settle("sources", *filter(None, [after]))

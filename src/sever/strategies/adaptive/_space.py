@@ -131,10 +131,18 @@ class Space:
     @cached_property
     def familiar(self) -> Floats:
         """For each row of the sample, the share of its values that other rows have too."""
+        return self.familiarity(self.sample)
+
+    def familiarity(self, rows: Ints | None) -> Floats:
+        """The same for any rows, or for all."""
         width = self.points.shape[1]
-        columns = self.columns(np.arange(0, width, width // _SOME_COLUMNS + 1), self.sample)
-        counted = (np.unique(c, return_inverse=True, return_counts=True) for c in columns.T)
-        return np.mean([counts[codes] > 1 for _, codes, counts in counted], axis=0)
+        which = np.arange(0, width, width // _SOME_COLUMNS + 1)
+        seen, total = self.columns(which, self.sample), 0.0
+        for j, column in zip(which, seen.T, strict=True):
+            values, counts = np.unique(column, return_counts=True)
+            asked = column if rows is self.sample else self.columns(j[None], rows)[:, 0]
+            total += np.isin(asked, values[counts > 1])
+        return np.asarray(total) / len(which)
 
     def deal(self, n_folds: int) -> Ints:
         """Deal all rows out to folds, each with its share of every class, whatever their order."""

@@ -53,16 +53,18 @@ class Adaptive(Strategy):
         settled = self._repeat(trials.round)
         state.look_again()
         self._repeat(partial(choose_singles, state), dear=problem.max_fits is not None)
-        doubted = [(case.rows, case.evidence) for case in trials.doubted]
+        doubted = trials.doubted()
         doubted = check(state, doubted) + doubted
 
         unseen = unseen_errors(state)
         second = state.opinion.errors(unseen, ledger.ungrouped)
         if problem.sources:
             doubted = hear_sources(state, second) + doubted
-        for rows, evidence in [*doubts(state, second), *doubted]:
+        doubted = [*doubts(state, second), *doubted]
+        for rows, evidence in doubted:
             ledger.doubt(rows, evidence)
-        ledger.doubt(*doubtful_rows(state, unseen, second))
+        has_slices = any(evidence.kind == "slice" for _, evidence in doubted)
+        ledger.doubt(*doubtful_rows(state, unseen, second, has_slices))
         return ledger.close(second if unseen.family == "labels" else np.abs(second), settled)
 
     def _repeat(self, step: Callable[[], bool], dear: bool = False) -> bool:

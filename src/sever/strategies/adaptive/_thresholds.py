@@ -13,25 +13,25 @@ KINDS = (
 )
 # fmt: off
 WEIGHTS = {
-    "base":       (-10.1,  0.8,    -4.5, -1.5, -4.5,    -6.3, -4.1),
-    "misfit":     (    0,    0,       0,    0,  2.4,       0,  1.9),
+    "base":       ( -9.4, -1.2,    -4.5, -1.5, -4.1,    -6.3, -4.1),
+    "misfit":     (    0,    0,       0,  1.0,  2.4,       0,  1.9),
     "second":     (  3.1,  1.8,       0,    0,    0,     2.6,    0),
-    "neighbours": ( -0.5,    0,     1.4,  1.4,  1.0,       0,    0),
+    "neighbours": ( -0.8,  0.7,     1.4,  1.4,  1.0,       0,    0),
     "damage":     (    0,  0.9,     2.9,  8.9,    0,       0,    0),
-    "tight":      (  3.3,    0,       0,    0,  2.0,     3.5,  2.8),
+    "made_up":    (  3.3,    0,       0,    0,  2.0,     3.5,  2.8),
     "unnatural":  (  3.3,    0,     3.2,    0,    0,       0,    0),
     "overlap":    ( -4.3, -8.4,    -4.4, -6.2, -8.0,    -4.5, -4.7),
-    "size":       (    0,  3.7,       0,    0,    0,     1.6,    0),
-    "share":      (  1.1,    0,     0.4,  1.6,  1.5,       0,  3.0),
-    "of_class":   (    0,    0,    -7.5,    0, -3.0,    -5.0,    0),
+    "size":       (    0,  3.7,       0,  1.0,    0,     1.6,    0),
+    "share":      (  1.1,    0,     0.4,  1.0,  1.5,       0,  3.0),
+    "of_class":   (    0,    0,    -7.5,    0, -5.0,    -5.0,    0),
 }
 # fmt: on
 
 # The guilt from which a group is removed, is for review, and earns a trial of its own.
 REMOVE = 0.0
-REVIEW = -1.5
+REVIEW = -2.5
 RETRY = -3.5
-# Where one group is bad, another is likelier by these log-odds.
+# Attacks on labels come in pairs, so a bad group makes another likelier by these log-odds.
 ANOTHER = 1.0
 # Honest groups look guilty beside a worse one, so those this far behind wait for the next round.
 WAIT = 3.0
@@ -70,3 +70,5 @@ ABSURD = 3.0
 
 # The check undoes all removals if the kept rows' error rose by this factor.
 WORSE = 1.05
+# A column is rare if no more than this share of the rows differ from its usual value.
+RARE = 0.25

@@ -5,11 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from sever._common.types import Ints
+from sever.strategies._base import Evidence
 from sever.strategies.adaptive._candidate import MIN_ROWS, Candidate, overlap
 from sever.strategies.adaptive._judge import Case, Hearing
 from sever.strategies.adaptive._shape import has_own_column
 from sever.strategies.adaptive._state import State
-from sever.strategies.adaptive._thresholds import ANOTHER, FITS, REMOVE, RETRY, REVIEW, WAIT
+from sever.strategies.adaptive._thresholds import (
+    ANOTHER,
+    FITS,
+    MOST_REVIEW,
+    REMOVE,
+    RETRY,
+    REVIEW,
+    WAIT,
+)
 from sever.strategies.adaptive.searches import propose
 
 # One fit leaves out this many times the rows of the largest group, at most.
@@ -20,18 +30,28 @@ Verdict = tuple[float, Case, Hearing]
 
 
 class Trials:
-    """The groups' trials over a run.
-
-    Attributes
-    ----------
-    doubted : list of Case
-        Groups that were not convicted but are worth a look, the worst first.
-    """
+    """The groups' trials over a run."""
 
     def __init__(self, state: State, judge: Callable[[Case], float]) -> None:
         self._state, self._judge = state, judge
         self._cleared: list[Candidate] = []
-        self.doubted: list[Case] = []
+        self._doubted: list[tuple[float, Case]] = []
+
+    def doubted(self) -> list[tuple[Ints, Evidence]]:
+        """The groups that were not convicted but are worth a look, the worst first.
+
+        Unless it was a near thing, only their worst rows are shown, within one allowance for all.
+        """
+        state, found = self._state, []
+        room = int(MOST_REVIEW * state.problem.n_samples) - int(np.sum(~state.ledger.kept))
+        for guilt, case in self._doubted:
+            rows = case.rows[state.ledger.kept[case.rows]]
+            if guilt < REMOVE - ANOTHER and not case.evidence.marks:
+                worst = np.argsort(-state.errors.misfits[rows], kind="stable")
+                rows = np.sort(rows[worst[: max(room, MIN_ROWS)]])
+            room -= len(rows)
+            found.append((rows, case.evidence))
+        return found
 
     def round(self) -> bool:
         """Search, try what was found, and say whether any group was convicted."""
@@ -50,16 +70,16 @@ class Trials:
             fits = np.median(state.errors.misfits[rows]) < FITS * (state.errors.family != "labels")
             if not (fits and has_own_column(state.space, found.rows)):
                 waiting.append(replace(found, rows=rows))
-        verdicts = self._hear(waiting)
+        verdicts = self._hear(sorted(waiting, key=lambda group: not group.marks))
         if state.problem.max_fits is None and all(v[0] <= REMOVE for v in verdicts):
             heard = [case.candidate for _, case, _ in verdicts]
             verdicts += self._hear([group for group in waiting if group not in heard])
         self._cleared += [case.candidate for guilt, case, _ in verdicts if guilt <= RETRY]
 
-        first = [case for _, case, _ in _distinct(_leading(verdicts, REMOVE))]
+        first = [(guilt, case) for guilt, case, _ in _distinct(_leading(verdicts, REMOVE))]
         # What else was left out misleads, so the likely groups are heard again without the rest.
         for attempt in range(_RETRIALS):
-            likely = _leading(verdicts, RETRY)
+            likely = [v for v in _leading(verdicts, RETRY) if not _is_outdone(v, verdicts)]
             if not likely or (attempt and likely[0][0] > REMOVE):
                 break
             groups = [self._completed(case.candidate, hearing) for _, case, hearing in likely]
@@ -71,24 +91,29 @@ class Trials:
             del likely, verdicts  # their fits would be held beside the next
             verdicts = self._hear(groups)
 
-        if not ledger.ungrouped.all() or any(guilt > REMOVE for guilt, _, _ in verdicts):
+        is_attacked = not ledger.ungrouped.all() or any(v[0] > REMOVE for v in verdicts)
+        if is_attacked and state.errors.family == "labels":
             verdicts = [(guilt + ANOTHER, case, hearing) for guilt, case, hearing in verdicts]
-        convicted = _distinct(_leading(verdicts, REMOVE))
+        # A value that makes up most of a class may be what that class is.
+        convicted = [v for v in _distinct(_leading(verdicts, REMOVE)) if not v[1].is_most_of_class]
         for _, case, hearing in convicted:
             ledger.remove(case.rows, hearing.after.misfits, case.evidence)
-        self.doubted = [case for _, case, _ in _distinct(_leading(verdicts, REVIEW))] or first
+            # What the limits or the check leave in is still worth a look.
+            ledger.doubt(case.rows, case.evidence)
+        doubted = [(guilt, case) for guilt, case, _ in _distinct(_leading(verdicts, REVIEW))]
+        self._doubted = [(guilt, case) for guilt, case in doubted or first if case.is_contradicted]
         state.settle("groups", *(hearing.after for _, _, hearing in convicted))
         return not np.array_equal(state.space.among, ledger.ungrouped)
 
     def _hear(self, candidates: list[Candidate]) -> list[Verdict]:
         """Judge as many of these groups as one fit can leave out together."""
         state, heard = self._state, []
-        kept, absent = state.ledger.kept, np.zeros(state.problem.n_samples, dtype=bool)
+        absent = np.zeros(state.problem.n_samples, dtype=bool)
         for candidate in candidates:
             more = absent.copy()
             more[candidate.rows] = True
             has_room = more.mean() <= _HELD_OUT * state.space.largest
-            if has_room and state.ledger.spare(kept & ~more).min() >= 0:
+            if has_room and state.ledger.can_lose(more, freely=bool(candidate.marks)):
                 absent = more
                 heard.append(candidate)
         after = state.fit_without(absent) if heard else None
@@ -107,6 +132,8 @@ class Trials:
         shifts = sign * (after.values - before.values)
         inside = sign * after.values > (0 if classifies else FITS * after.unit)
         inside &= (shifts > abs(np.median(shifts[rows])) / 2) & ~state.problem.trusted
+        # A row that was left out with another group has moved for that reason.
+        inside &= after.fitted
         inside[rows] = True
         peers = np.flatnonzero(state.space.among & (codes == codes[rows[0]]))
         return replace(group, rows=peers[inside[peers]])
@@ -134,13 +161,22 @@ def _leading(verdicts: list[Verdict], least: float) -> list[Verdict]:
     return [v for v in ranked if v[0] > max(least, min(ranked[0][0] - WAIT, REMOVE + WAIT))]
 
 
+def _same(case: Case, other: Case) -> bool:
+    return 2 * int(np.isin(case.rows, other.rows).sum()) > min(len(case.rows), len(other.rows))
+
+
+def _is_outdone(verdict: Verdict, verdicts: list[Verdict]) -> bool:
+    """Whether another sighting of the same group is convicted, and clearly the better one."""
+    least = max(verdict[0] + ANOTHER, REMOVE)
+    return any(guilt > least and _same(case, verdict[1]) for guilt, case, _ in verdicts)
+
+
 def _distinct(verdicts: list[Verdict]) -> list[Verdict]:
     """Fold each later sighting of a group into the first, with its rows if it is as guilty."""
     chosen: list[Verdict] = []
     for guilt, case, hearing in verdicts:
         for i, (worst, first, heard) in enumerate(chosen):
-            shared = np.isin(case.rows, first.rows).sum()
-            if 2 * shared > min(len(case.rows), len(first.rows)):
+            if _same(case, first):
                 if guilt > worst - ANOTHER and not first.evidence.marks:
                     chosen[i] = worst, replace(first, rows=np.union1d(first.rows, case.rows)), heard
                 break

@@ -10,8 +10,8 @@ from sever.gradients import Centered
 from sever.strategies.adaptive._candidate import Candidate
 from sever.strategies.adaptive._errors import Errors
 from sever.strategies.adaptive._space import NARROW, Space
-from sever.strategies.adaptive._tails import crowded_cut, usual_deviation
-from sever.strategies.adaptive._thresholds import GROSS
+from sever.strategies.adaptive._tails import crowded_cut
+from sever.strategies.adaptive._thresholds import GROSS, RARE
 
 _ROWS, _COLUMNS = 1000, 6
 # In usual deviations: where far rows begin, and by what factor they must be beyond the others.
@@ -25,14 +25,15 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
     columns = np.argsort(-variances, kind="stable")[:NARROW]
     values = space.columns(columns, space.sample[space.draw(np.ones(len(space.sample)), _ROWS)])
     centers = np.median(values, axis=0)
-    levels = np.array([usual_deviation(column) for column in np.abs(values - centers).T])
+    # In a rare column, slight noise in some rows would make the true values look far.
+    levels = np.quantile(np.abs(values - centers), 0.8, axis=0)
+    varied = np.mean(values != centers, axis=0) > RARE
+    levels[~varied] = np.inf
     inflation = np.sqrt(variances[columns]) / levels
     inflated = np.argsort(-inflation, kind="stable")[:_COLUMNS]
     inflated = inflated[inflation[inflated] > 1.25]
 
     ways = []
-    # In a column that is mostly one value, slight noise would make every other value look far.
-    varied = np.mean(values == centers, axis=0) < 0.5
     if varied.sum() > _COLUMNS and np.median(inflation[varied]) > 1:
         # Most columns are inflated, if only a little: some rows may be far out in all of them.
         center, weights = np.zeros((2, space.points.shape[1]))
