@@ -1,7 +1,7 @@
 """Where the rows lie, in coordinates without units, on a sample that is cheap to search."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -131,18 +131,19 @@ class Space:
     @cached_property
     def familiar(self) -> Floats:
         """For each row of the sample, the share of its values that other rows have too."""
-        return self.familiarity(self.sample)
+        return self.familiarity(of_all=False)
 
-    def familiarity(self, rows: Ints | None) -> Floats:
-        """The same for any rows, or for all."""
+    def familiarity(self, of_all: bool = True) -> Floats:
+        """The same, for all rows."""
         width = self.points.shape[1]
         which = np.arange(0, width, width // _SOME_COLUMNS + 1)
-        seen, total = self.columns(which, self.sample), 0.0
-        for j, column in zip(which, seen.T, strict=True):
-            values, counts = np.unique(column, return_counts=True)
-            asked = column if rows is self.sample else self.columns(j[None], rows)[:, 0]
-            total += np.isin(asked, values[counts > 1])
-        return np.asarray(total) / len(which)
+        seen = self.columns(which, self.sample)
+        counted = (np.unique(column, return_counts=True) for column in seen.T)
+        common = [values[counts > 1] for values, counts in counted]
+        if not of_all:
+            return _share_among(common, seen)
+        picks = 1.0 * (np.arange(width)[:, None] == which)
+        return self.points.map_rows(picks, partial(_share_among, common))
 
     def deal(self, n_folds: int) -> Ints:
         """Deal all rows out to folds, each with its share of every class, whatever their order."""
@@ -169,6 +170,10 @@ class Space:
         order, numbers = np.argsort(keys[:, 0]), np.zeros(len(keys), dtype=np.intp)
         numbers[order[1:]] = np.cumsum(np.abs(np.diff(keys[order], axis=0)).max(axis=1) > 1)
         return numbers
+
+
+def _share_among(common: list[Floats], rows: Floats) -> Floats:
+    return np.mean([np.isin(*pair) for pair in zip(rows.T, common, strict=True)], axis=0)
 
 
 def _directions(gradients: Gradients) -> Gradients:

@@ -22,7 +22,7 @@ def search(state: State, errors: Floats) -> Iterator[tuple[Ints, Evidence]]:
         items * len(uses) + values, return_inverse=True, return_counts=True
     )
     sizes = np.bincount(items)
-    agreement = votes @ (votes - 1) / max(sizes @ (sizes - 1), 1)
+    agreement = votes @ (votes - 1) / max(int(sizes @ (sizes - 1)), 1)
     # Ratings on a short scale agree by chance, and differ by right.
     if agreement > GROSS * np.sum((uses / len(values)) ** 2):
         most = np.zeros(len(sizes), dtype=int)

@@ -29,7 +29,7 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
     for code in np.flatnonzero(np.bincount(space.codes[inside]) >= MIN_ROWS).tolist():
 
         def rule(code: int = code) -> Mask:
-            return (usual - space.familiarity(None) > cut) & (space.problem.codes == code)
+            return (usual - space.familiarity() > cut) & (space.problem.codes == code)
 
         rows = space.members(np.flatnonzero(inside & (space.codes == code)), rule)
         shape = "These rows have many values that no other row has"
