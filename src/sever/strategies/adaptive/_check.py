@@ -3,6 +3,7 @@
 import numpy as np
 
 from sever._common.types import Floats, Ints, Mask
+from sever.gradients import Centered
 from sever.strategies._base import Evidence
 from sever.strategies.adaptive._errors import Errors
 from sever.strategies.adaptive._state import State
@@ -46,10 +47,12 @@ def _anchors(state: State, kept: Mask) -> Ints:
     space, wild = state.space, np.flatnonzero(~kept & (np.abs(state.errors.misfits) > GROSS))
     if not wild.size:
         return wild
-    centered = space.whole(space.scaled).rows.base
-    left, whole = (centered.column_squares(1.0 * rows) for rows in (kept, np.ones(len(kept))))
+    centered, seen = space.scaled.rows.base, kept[space.sample]
+    left = centered.column_squares(seen * kept.sum() / seen.sum())
+    gone = Centered(space.points.take(np.flatnonzero(~kept)), centered.center)
+    whole = left + gone.column_squares(np.ones(gone.shape[0]))
     which = np.argsort(left / (whole + 1e-300) + (whole == 0), kind="stable")[:_COLUMNS]
-    usual = space.columns(which, space.sample[kept[space.sample]])
+    usual = space.columns(which, space.sample[seen])
     center = np.median(usual, axis=0)
     traces, theirs = np.abs(usual - center), np.abs(space.columns(which, wild) - center)
     is_rare = (traces.max(axis=0) > 0) & (np.mean(traces > 0, axis=0) < RARE)

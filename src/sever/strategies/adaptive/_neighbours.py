@@ -41,18 +41,22 @@ class Neighbours:
         grew = self._folds[space.sample, None, None] != np.arange(_FOLDS)[:, None]
         grew = np.broadcast_to(grew, leaves.shape)
         self._members, self._homes = space.sample[np.nonzero(grew)[0]], leaves[grew]
+        # The rows whose leaves are known, in order. Each fit of a run asks about much the same.
+        self._placed = space.sample
         self._leaves = leaves[np.arange(len(table)), self._folds[space.sample]]
 
     def leaves(self, rows: Ints) -> Ints:
         """Return these rows' leaves, in the trees that were grown without them."""
-        sample = self._space.sample
-        places = np.minimum(sample.searchsorted(rows), len(sample) - 1)
-        leaves, new = self._leaves[places], np.flatnonzero(sample[places] != rows)
-        if new.size:
-            nodes = self._space.map_table(rows[new], partial(_nodes, self._trees))
-            folds = self._folds[rows[new]]
-            leaves[new] = nodes[np.arange(len(new)), folds] + self._firsts[folds]
-        return leaves
+        places = np.minimum(self._placed.searchsorted(rows), len(self._placed) - 1)
+        new = np.sort(rows[self._placed[places] != rows])
+        if not new.size:
+            return self._leaves[places]
+        nodes, folds = self._space.map_table(new, partial(_nodes, self._trees)), self._folds[new]
+        leaves = nodes[np.arange(len(new)), folds] + self._firsts[folds]
+        gaps = self._placed.searchsorted(new)
+        self._placed = np.insert(self._placed, gaps, new)
+        self._leaves = np.insert(self._leaves, gaps, leaves, axis=0)
+        return self._leaves[self._placed.searchsorted(rows)]
 
     def medians(self, values: Floats, witnesses: Mask, around: Floats | None = None) -> Floats:
         """Each leaf's median value, or distance from ``around``; zero where no witness is left."""
@@ -83,7 +87,9 @@ def _single(table: Floats) -> Floats:
 def medians_by(codes: Ints, values: Floats, n_codes: int) -> Floats:
     """The median of the values of each code, or zero for a code that has none."""
     order = np.argsort(values)
-    ranked = np.append(values[order[np.argsort(codes[order], kind="stable")]], 0)
+    # NumPy sorts integers of up to two bytes by radix, several times as fast.
+    short = codes.astype(np.min_scalar_type(n_codes))
+    ranked = np.append(values[order[np.argsort(short[order], kind="stable")]], 0)
     sizes = np.bincount(codes, minlength=n_codes)
     starts = np.cumsum(sizes) - sizes
     middles = ranked[starts + np.maximum(sizes - 1, 0) // 2] + ranked[starts + sizes // 2]

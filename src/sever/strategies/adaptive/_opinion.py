@@ -28,6 +28,7 @@ class Opinion:
 
     def __init__(self, space: Space, errors: Errors) -> None:
         self._space, self._first = space, errors
+        self._heard: tuple[Mask, Floats, float] | None = None
 
     def errors(self, errors: Errors, witnesses: Mask, also: Ints | None = None) -> Floats:
         """Return signed residuals in local noise levels, or the log-odds against each label.
@@ -95,10 +96,15 @@ class Opinion:
             return against if self._space.has_inputs else max(against, 0), 0.0
         if fit.targets is None:
             return 0.0, float(votes.mean())
-        usual = self._space.sample[witnesses[self._space.sample]]
-        y = fit.targets[:, 0] - np.median(fit.targets[usual, 0])
-        centers = forest.medians(y, witnesses)
-        noise = noise_level(np.abs(y[usual] - np.median(centers[forest.leaves(usual)], axis=1)))
+        y = fit.targets[:, 0]
+        # The groups of one hearing have the same witnesses.
+        if self._heard is None or self._heard[0] is not witnesses:
+            usual = self._space.sample[witnesses[self._space.sample]]
+            middle = float(np.median(y[usual]))
+            centers = forest.medians(y - middle, witnesses) + middle
+            misses = np.abs(y[usual] - np.median(centers[forest.leaves(usual)], axis=1))
+            self._heard = witnesses, centers, noise_level(misses)
+        _, centers, noise = self._heard
         misses = np.abs(y[rows] - np.median(centers[leaves], axis=1))
         return float(np.median(misses) / noise), float(votes.mean())
 
