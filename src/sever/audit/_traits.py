@@ -23,6 +23,8 @@ _CHANCE = 0.01
 # or as a rank correlation. Fewer unflagged rows than this cannot show that they do.
 _SAME = 0.9
 _MIN_WITNESSES = 5
+# A rank correlation that high is known to two digits from this many rows.
+_RANKED = 4000
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ def _say_the_same(a: _PossibleTrait, b: _PossibleTrait, kept: Mask) -> bool:
         return False
     kinds = {a.column.kind, b.column.kind}
     if kinds <= {"number", "date"}:
-        pair = pd.DataFrame({"a": a.column.values[kept], "b": b.column.values[kept]})
+        some = np.flatnonzero(kept)[:: kept.sum() // _RANKED + 1]
+        pair = pd.DataFrame({"a": a.column.values[some], "b": b.column.values[some]})
         if abs(pair.corr("spearman").iloc[0, 1]) >= _SAME**0.5:
             return True
     rows = kept
