@@ -104,6 +104,15 @@ def test_a_ridge_refit_reads_all_the_rows_twice():
     assert features.passes == {"matmat": 1, "rmatmat": 1}
 
 
+def test_several_classes_keep_their_hessian_for_longer():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 10))
+    features = Counting(X)
+    y = np.argmax(X[:, :4] + 0.2 * rng.standard_normal((2000, 4)), axis=1)
+    SumsLearner(LogisticRegression(), features, y).fit(np.ones(2000, dtype=bool))
+    assert features.passes["gram"] <= 2
+
+
 def test_a_warm_start_saves_steps():
     X, y = make("three")
     sums = SumsLearner(LogisticRegression(), Matrix(X), y)

@@ -22,6 +22,8 @@ _MEMORY = 20
 _STARTS = 3
 # The Hessian is formed again once this share of the curvature has moved to other rows.
 _DRIFT = 0.3
+# Several outputs share one Hessian, which is crude however fresh it is.
+_DRIFT_OF_SEVERAL = 0.6
 # A row has lost its curvature when it has under this share of what the Hessian holds.
 _FADED = 0.01
 # What the Hessian costs in steps: its diagonal, and each column of the whole.
@@ -203,7 +205,8 @@ class Newton:
         # A step with several outputs costs about as much as four with one.
         price = _COLUMN_PRICE * self.features.shape[1] / min(point.theta.shape[1], 4)
         whole = hessian.narrow and self._since_whole + _DIAGONAL_PRICE >= price
-        drifted = old is None or np.abs(new - old).sum() > _DRIFT * (new + old).sum()
+        drift = _DRIFT_OF_SEVERAL if point.theta.shape[1] > 1 else _DRIFT
+        drifted = old is None or np.abs(new - old).sum() > drift * (new + old).sum()
         if whole and (drifted or not hessian.complete):
             self._since_whole = 0
             return self._update(new, True)
