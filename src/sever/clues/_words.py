@@ -1,8 +1,9 @@
 """Which rows have which words, and pairs of words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,16 @@ class TextWords(Words):
     def __init__(self, texts: Iterable[str], column: str | int | None) -> None:
         import pandas as pd
 
-        # An empty word ends each text, so that no pair spans two.
-        words = [[*re.findall(r"\w+", text.lower()), ""] for text in texts]
-        self._column, self._starts = column, np.cumsum([0, *map(len, words)])
-        flat = np.fromiter(chain.from_iterable(words), object, self._starts[-1])
-        self._ids, self._names = pd.factorize(flat)
-        self.n_words = len(self._names)
-        rows, is_word = np.repeat(np.arange(len(words)), np.diff(self._starts)), flat != ""
+        # An empty word ends each text, so that no pair spans two. Words are numbered as they come,
+        # since a list of them all would be many times the size of the texts.
+        words = chain.from_iterable([*re.findall(r"\w+", text.lower()), ""] for text in texts)
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        self._ids = np.fromiter(map(numbers.__getitem__, words), np.intp)
+        self._names, self.n_words = np.array(list(numbers), dtype=object), len(numbers)
+        is_word = self._ids != numbers[""]
+        self._column, self._starts = column, np.r_[0, np.flatnonzero(~is_word) + 1]
+        n = len(self._starts) - 1
+        rows = np.repeat(np.arange(n), np.diff(self._starts))
         common = is_word & (np.bincount(self._ids) >= _LEAST_ROWS)[self._ids]
         at = np.flatnonzero(common[:-1] & common[1:])
         pairs, found = pd.factorize(self._ids[at] * self.n_words + self._ids[at + 1])
@@ -58,7 +62,7 @@ class TextWords(Words):
         self._pairs, at, pairs = found[used], at[used[pairs]], pairs[used[pairs]]
         columns = np.r_[self._ids[is_word], self.n_words + np.cumsum(used)[pairs] - 1]
         entries = np.ones(len(columns), np.float32), (np.r_[rows[is_word], rows[at]], columns)
-        self.terms = sp.csr_array(entries, (len(words), self.n_words + len(self._pairs)))
+        self.terms = sp.csr_array(entries, (n, self.n_words + len(self._pairs)))
         self.terms.data[:] = 1
 
     def mark(self, term: int, rows: Ints) -> Mark:
