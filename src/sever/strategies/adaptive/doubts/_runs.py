@@ -19,9 +19,11 @@ _STRETCHES, _LEAST_ROWS = (24, 100, 400), 12
 
 def search(state: State, errors: Floats) -> Iterator[tuple[Ints, Evidence]]:
     problem, n = state.problem, state.problem.n_samples
-    scores = normal_scores(errors, problem.codes, state.errors.family == "targets")
     dates = problem.cells.dates if problem.cells else {}
     for column, times in [*dates.items(), (None, np.arange(n))]:
+        # A date is often a feature too, and then a bad week's rows are each other's neighbours.
+        own = errors if column is None else state.errors.values
+        scores = normal_scores(own, problem.codes, state.errors.family == "targets")
         order = np.argsort(times, kind="stable")[: np.isfinite(times).sum()]
         counts = [count for count in _STRETCHES if len(order) >= count * _LEAST_ROWS]
         for count in counts:
