@@ -25,7 +25,9 @@ def standardised(errors: Errors, ordinary: Mask) -> tuple[Floats, Floats]:
     if targets is None or residuals is None or targets.shape[1] > 1:
         return errors.values / errors.unit, np.full(len(ordinary), LEAST_NOISE)
     y, misses = targets[:, 0], residuals[:, 0]
-    predicted, (least, varied) = y + misses, _resolution(y, ordinary)
+    least, varied = _resolution(y, ordinary)
+    # The sum's last digits depend on the target, and must not deal equal predictions out to bands.
+    predicted = np.round((y + misses) / (_NEGLIGIBLE * least)) * (_NEGLIGIBLE * least)
 
     def read(misses: Floats, floors: Floats | float) -> tuple[Floats, Floats, Floats | float]:
         misses, levels = _by_band(misses, predicted, ordinary)
@@ -45,6 +47,14 @@ def standardised(errors: Errors, ordinary: Mask) -> tuple[Floats, Floats]:
         if _surprise(logs[0][varied], (logs[1] * np.hypot(y, low))[varied]) < plain:
             scores, levels, floors = logs
     return scores, np.maximum(np.divide(floors, levels, out=levels), LEAST_NOISE, out=levels)
+
+
+def plainly(errors: Errors, ordinary: Mask) -> Floats:
+    """Return the residuals in one noise level for all rows."""
+    targets, unit = errors.fit.targets, errors.unit
+    if errors.family == "targets" and targets is not None and targets.shape[1] == 1:
+        unit = max(unit, _resolution(targets[:, 0], ordinary)[0])
+    return errors.values / unit
 
 
 def _resolution(y: Floats, ordinary: Mask) -> tuple[float, Mask]:

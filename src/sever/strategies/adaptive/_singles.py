@@ -12,6 +12,7 @@ from sever._common.types import Floats, Mask
 from sever.strategies._base import Evidence
 from sever.strategies._yardstick import margins
 from sever.strategies.adaptive._candidate import MIN_ROWS
+from sever.strategies.adaptive._noise import plainly
 from sever.strategies.adaptive._state import State
 from sever.strategies.adaptive._tails import crowded_cut
 from sever.strategies.adaptive._thresholds import (
@@ -46,7 +47,7 @@ def choose_singles(state: State, gross_only: bool = False) -> bool:
             signed *= signed > GROSS
         least = GROSS / 2 if gross_only else CROWDED
         # Logarithms hide a sum that was added. A skewed target's tail is heavy, but has no gap.
-        plain = errors.values / errors.unit
+        plain = plainly(errors, among)
         for side, far in ((signed, plain), (-signed, -plain)):
             lone |= side >= min(crowded_cut(side[among], least, LONG_TAIL, 2), GROSS)
             lone |= (far >= crowded_cut(far[among], GROSS / 2, GAP, 2)) & (side > FITS)

@@ -63,7 +63,8 @@ class Space:
         self.keys = self.points.matmat(rng.standard_normal((self.points.shape[1], 1)))[:, 0]
         if fit.targets is not None:
             # Rows with equal features must not be told apart by their positions.
-            self.keys += self.keys.std() * fit.targets[:, 0] / (fit.targets[:, 0].std() or 1)
+            y = fit.targets[:, 0]
+            self.keys += (self.keys.std() if np.ptp(self.keys) else 1) * y / (y.std() or 1)
         self.sample = _sample(problem, among, self.keys)
         self.codes, self.weights = problem.codes[self.sample], problem.weights[self.sample]
         self.order = np.lexsort((self.keys[self.sample], self.codes))
