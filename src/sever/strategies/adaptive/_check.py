@@ -26,7 +26,11 @@ def check(state: State, doubted: list[tuple[Ints, Evidence]]) -> list[tuple[Ints
         returned = ledger.groups()
         ledger.restore(~kept)
     elif state.space.has_inputs:
-        ledger.restore(_anchors(state, kept))
+        anchors = _anchors(state, kept)
+        ledger.restore(anchors)
+        # Back in, such a row has its column to itself and fits, so nothing else would flag it.
+        reason = "Each row fits badly, but the model has no other row with such a value."
+        returned = [(anchors, Evidence("lone", reason))] if anchors.size else []
     if not np.array_equal(kept, ledger.kept):
         state.settle("check")
     return returned
