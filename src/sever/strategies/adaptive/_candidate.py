@@ -55,6 +55,6 @@ def overlap(along: Floats, inside: Mask, base: float | None = None) -> float:
     if not others.size or not inside.any():
         return 1.0
     base = others.mean() if base is None else base
-    rank = max(len(others) - 1 - inside.sum() // 2, 0)
+    rank = len(others) - 1 - min(inside.sum() // 2, len(others) // 8)
     near, level = np.partition(others, rank)[rank] - base, along[inside].mean() - base
     return float(max(near, 0) / level) if level > max(near, 0) else 1.0

@@ -114,10 +114,13 @@ class Hearing:
             candidate.marks,
         )
         least = {"targets": min(DOUBTFUL, misfit / 2), "labels": min(0, misfit - FITS)}
+        if self._space.is_learned:
+            # A member that is right by a narrow margin would teach the same again.
+            least["labels"] = float(np.median(after.misfits)) / 2
         fits = after.misfits[rows] < least.get(after.family, 0)
         fits &= not candidate.is_closed
         kind = f"{after.family}, {'repeated' if candidate.is_repeated else 'varied'}"
-        if kind == "labels, varied" and problem.max_fits is not None:
+        if kind == "labels, varied" and self._space.is_learned:
             # A flexible learner gives a group a place of its own, where it does others no damage.
             kind = "labels, flexible"
         return Case(candidate, rows[~fits], kind, figures, evidence)

@@ -92,8 +92,10 @@ class Opinion:
         votes = forest.votes(leaves, codes, witnesses)
         if fit.logits is not None:
             against = float(np.median(-margins(np.log(votes + LEAST_WRONG), codes[rows])))
-            # In features that were learned from the rows, they lie with their label by design.
-            return against if self._space.has_inputs else max(against, 0), 0.0
+            # Rows lie with their label by design in features that were learned from them, and by
+            # chance in a summary of many columns.
+            is_fair = self._space.has_inputs and self._space.is_narrow
+            return against if is_fair else max(against, 0), 0.0
         if fit.targets is None:
             return 0.0, float(votes.mean())
         y = fit.targets[:, 0]

@@ -59,6 +59,7 @@ class Space:
         self.has_features = inputs is not None or fit.features is not None
         # The features of a learner that memorises are its own invention.
         self.has_inputs = inputs is not None or (self.has_features and problem.max_fits is None)
+        self.is_learned = self.has_features and not self.has_inputs
         self.points = inputs or fit.features or _directions(fit.gradients)
         self.keys = self.points.matmat(rng.standard_normal((self.points.shape[1], 1)))[:, 0]
         if fit.targets is not None:

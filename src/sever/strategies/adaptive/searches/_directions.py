@@ -15,9 +15,11 @@ from sever.strategies.adaptive._errors import Errors
 from sever.strategies.adaptive._space import Space, View
 
 _DIRECTIONS = 8
-_PULLING, _APART = 4, 3
+_PULLING, _APART = 4, 5
 # A row belongs to a group if it goes this far along its direction, as a share of the members' mean.
 _CUTS = (0.7, 0.7, 0.5)
+# A few members left in would teach a flexible learner the same again, so a part is taken widely.
+_WIDE_CUT = 0.22
 _MAX_FORCE = 5.0
 _MAX_OVERLAP = 0.5
 # How much more a group may overlap the others in position than it does in pull.
@@ -35,7 +37,10 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
                 apart += rows.apart()
     clear = np.exp([-4 * bundle.overlap for bundle in pulling])
     strongest = _best(pulling, _pulls(space, pulling, forces[space.sample]) * clear, _PULLING)
-    clearest = _best(apart, np.array([len(b.rows) ** 0.1 - 2 * b.overlap for b in apart]), _APART)
+    # A clear part that is much of its class is usually a kind of its own, such as a crossed 7.
+    sizes = np.bincount(space.codes)
+    merits = [len(b.rows) ** 0.1 - 2 * (b.overlap + len(b.rows) / sizes[b.code]) for b in apart]
+    clearest = _best(apart, np.array(merits), _APART)
     return [b.candidate(space, "pull the model in the same direction") for b in strongest] + [
         b.candidate(space, "lie apart from the rest of their class")
         for b in clearest
@@ -159,8 +164,11 @@ class _ClassRows:
                 # Otherwise all the hard rows of a class would pass for a group.
                 blur = max(blur, overlap(places[:, j], inside[:, j]) - _SLACK)
             if blur < _MAX_OVERLAP:
-                rows = self._rows[inside[:, j]]
-                bundles.append(_Bundle(*lens, directions[:, j].copy(), cuts[j], rows, blur))
+                cut, rows = cuts[j], self._rows[inside[:, j]]
+                if by_position and not classifies and self._space.is_learned:
+                    cut = low[j] + _WIDE_CUT * (high[j] - low[j])
+                    rows = self._rows[inside[:, j] | (places[:, j] > cut)]
+                bundles.append(_Bundle(*lens, directions[:, j].copy(), cut, rows, blur))
         return bundles, inside[:, distinct]
 
     def _shares(self, chosen: Mask) -> Floats:
