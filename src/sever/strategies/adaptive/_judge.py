@@ -71,7 +71,9 @@ class Hearing:
         """Measure the candidate."""
         problem, rows, after = self._space.problem, candidate.rows, self.after
         weights, peers = problem.weights[rows], problem.codes == problem.codes[rows[0]]
-        misfit = float(np.median(after.misfits[rows]))
+        # Values that are very far out make the model absurdly sure, and right only by luck.
+        misfits = np.abs(after.misfits[rows]) if candidate.leverage > 1 else after.misfits[rows]
+        misfit = float(np.median(misfits))
         if after.family == "gradients":
             second, damage = self._from_gradients(rows)
         else:
@@ -92,7 +94,7 @@ class Hearing:
             "base": 1.0,
             # How wrong they look: to the learner without them, to its correction by their
             # neighbours, and to the neighbours alone. Beyond a point, more says nothing new.
-            "misfit": np.arcsinh(min(misfit - odds, GROSS)),
+            "misfit": np.arcsinh(np.clip(misfit - odds, -GROSS, GROSS)),
             "second": np.arcsinh(min(second, GROSS)),
             "neighbours": np.arcsinh(neighbours - odds * (neighbours > 0)),
             "damage": np.arcsinh(np.clip(damage * share * (1 - repeats), 0, GROSS)),

@@ -21,6 +21,8 @@ from sever.strategies.adaptive._thresholds import DOUBTFUL, FITS, LEAST_WRONG
 # With fewer rows, a neighbourhood is most of the table.
 _LEAST_ROWS = 60
 _TELLING = 6
+# What a group is taken to have where the table is too small to tell.
+_USUAL_COMPANY = 0.7
 
 
 class Opinion:
@@ -87,7 +89,7 @@ class Opinion:
         """
         fit, codes = self._first.fit, self._space.problem.codes
         if (forest := self._forest) is None:
-            return 0.0, float(self._space.has_features and fit.logits is None)
+            return 0.0, _USUAL_COMPANY * (self._space.has_features and fit.logits is None)
         leaves = forest.leaves(rows)
         votes = forest.votes(leaves, codes, witnesses)
         if fit.logits is not None:

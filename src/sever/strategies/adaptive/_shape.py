@@ -58,7 +58,7 @@ class Shape:
         variety = np.sqrt(variance) / np.median(space.scaled.lengths)
         reach = np.median(white.lengths) / np.median(space.white.lengths)
         # Rows that were picked out of a crowd are no tighter than that crowd.
-        tight = max(1 - variety / _TIGHT, 0) * max(1 - 2 * intruders, 0)
+        tight = max(1 - variety / _TIGHT, 0) * max(1 - 2 * intruders, 0) * (len(rows) > 2)
         far = max(np.log(reach) / _FAR, 0)
         return cls(*map(float, (tight, far, novelty, alike, repeats)))
 

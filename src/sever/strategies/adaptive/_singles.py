@@ -38,7 +38,8 @@ def choose_singles(state: State, gross_only: bool = False) -> bool:
         sizes = state.opinion.errors(errors, among) if lone.any() else errors.misfits
         lone &= sizes > FITS
     else:
-        signed = state.opinion.errors(errors, among)
+        # Gross errors that are out already must not vouch for one another.
+        signed = state.opinion.errors(errors, among & (ledger.kept | (errors.misfits < GROSS)))
         sizes, lone = np.abs(signed), np.zeros(len(among), dtype=bool)
         low, high = np.quantile(sizes[among], [0.2, 0.9])
         if errors.family == "gradients" and (state.problem.classes is not None or low < high / 30):

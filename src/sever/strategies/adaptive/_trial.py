@@ -79,7 +79,7 @@ class Trials:
         first = [(guilt, case) for guilt, case, _ in _distinct(_leading(verdicts, REMOVE))]
         # What else was left out misleads, so the likely groups are heard again without the rest.
         for attempt in range(_RETRIALS):
-            likely = [v for v in _leading(verdicts, RETRY) if not _is_outdone(v, verdicts)]
+            likely = _leading(verdicts, RETRY)
             if not likely or (attempt and likely[0][0] > REMOVE):
                 break
             groups = [self._completed(case.candidate, hearing) for _, case, hearing in likely]
@@ -161,22 +161,12 @@ def _leading(verdicts: list[Verdict], least: float) -> list[Verdict]:
     return [v for v in ranked if v[0] > max(least, min(ranked[0][0] - WAIT, REMOVE + WAIT))]
 
 
-def _same(case: Case, other: Case) -> bool:
-    return 2 * int(np.isin(case.rows, other.rows).sum()) > min(len(case.rows), len(other.rows))
-
-
-def _is_outdone(verdict: Verdict, verdicts: list[Verdict]) -> bool:
-    """Whether another sighting of the same group is convicted, and clearly the better one."""
-    least = max(verdict[0] + ANOTHER, REMOVE)
-    return any(guilt > least and _same(case, verdict[1]) for guilt, case, _ in verdicts)
-
-
 def _distinct(verdicts: list[Verdict]) -> list[Verdict]:
     """Fold each later sighting of a group into the first, with its rows if it is as guilty."""
     chosen: list[Verdict] = []
     for guilt, case, hearing in verdicts:
         for i, (worst, first, heard) in enumerate(chosen):
-            if _same(case, first):
+            if 2 * np.isin(case.rows, first.rows).sum() > min(len(case.rows), len(first.rows)):
                 if guilt > worst - ANOTHER and not first.evidence.marks:
                     chosen[i] = worst, replace(first, rows=np.union1d(first.rows, case.rows)), heard
                 break

@@ -3,6 +3,8 @@
 Such rows have so much leverage that the model passes through them, and their residuals look fine.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from sever._common.types import Floats
@@ -47,7 +49,8 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
     found: list[Candidate] = []
     for group in filter(None, (_beyond_gap(space, distances) for distances in ways)):
         if not any(map(group.resembles, found)):
-            found.append(group)
+            # A far row whose target is on the line only steadies it, and may stay.
+            found.append(replace(group, is_closed=errors.family != "targets"))
     return sorted(found, key=lambda group: group.overlap)
 
 
@@ -58,4 +61,4 @@ def _beyond_gap(space: Space, distances: Floats) -> Candidate | None:
     gap = float(np.median(distances[outside]) / max(distances[space.among & ~outside].max(), 1))
     shape = "These rows lie far outside the range of the others"
     rows, leverage = np.flatnonzero(outside), max(gap / GROSS, 1) ** 2
-    return Candidate(rows, "far", shape, 1 / gap, True, leverage=leverage) if gap > _GAP else None
+    return Candidate(rows, "far", shape, 1 / gap, leverage=leverage) if gap > _GAP else None
