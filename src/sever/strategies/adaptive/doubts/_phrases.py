@@ -45,7 +45,8 @@ def _slices(words: Words, codes: Ints) -> list[tuple[Ints, Evidence]]:
     order = np.argsort(by_chance, kind="stable")[: min(np.sum(by_chance < CHANCE), _TERMS)]
     if not order.size:
         return []
-    bayes = _NaiveBayes(terms[:, : words.n_words], labels, is_pure[: words.n_words])
+    singles = terms if words.n_words == terms.shape[1] else terms[:, : words.n_words]
+    bayes = _NaiveBayes(singles, labels, is_pure[: words.n_words])
     columns, found = sp.csc_array(terms[:, tried[order]]), []
     for k, rows in zip(order, np.split(columns.indices, columns.indptr[1:-1]), strict=True):
         against = bayes.margins(rows[labels[rows] == goals[tried[k]]], masks=True) < -bayes.clear
@@ -67,7 +68,10 @@ def _slices(words: Words, codes: Ints) -> list[tuple[Ints, Evidence]]:
 
 
 def _by_class(terms: sp.csr_array, codes: Ints) -> Floats:
-    return (sp.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ terms).toarray()
+    # SciPy would copy all the terms to match a factor with wider numbers or indices.
+    places = np.array([codes, np.arange(len(codes))], dtype=terms.indices.dtype)
+    classes = sp.csr_array((np.ones(len(codes), terms.dtype), tuple(places)))
+    return (classes @ terms).toarray().astype(np.float64)
 
 
 class _NaiveBayes:
