@@ -256,3 +256,22 @@ def test_a_placeholder_target_goes_however_few_the_rows(shape, seed):
     X, y = regression(*shape, seed)
     y[0] = -9999
     assert removed(X, y, estimator=LinearRegression())[0]
+
+
+@pytest.mark.parametrize(("shift", "d"), [(7, 5), (7, 100), (15, 1600)])
+def test_gradients_alone_show_a_shifted_cluster(shift, d):
+    rows = np.random.default_rng(0).normal(size=(1000, d))
+    rows[:100, 0] += shift
+    result = sever.minimize(
+        lambda k: rows[k].mean(axis=0), lambda w: w - rows, 1000, random_state=0
+    )
+    assert result.inlier_mask[:100].mean() < 0.1
+    assert result.inlier_mask[100:].mean() > 0.99
+
+
+def test_gradients_alone_leave_a_skewed_tail():
+    rows = np.random.default_rng(0).lognormal(size=(1500, 5))
+    result = sever.minimize(
+        lambda k: rows[k].mean(axis=0), lambda w: w - rows, 1500, random_state=0
+    )
+    assert result.inlier_mask.mean() > 0.99

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsClassifier
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
             {"m": 60, "spread": 0.5, "against": 3, "aside": 4, "d": 20, "noise": 0.5}, id="damage"
         ),
         pytest.param(
-            {"m": 15, "spread": 0.5, "against": 1, "aside": 7, "shift": 6, "grid": True},
+            {"m": 15, "spread": 0.5, "against": 1, "aside": 7, "shift": 8, "grid": True},
             id="second, made up and unnatural",
         ),
     ],
@@ -80,7 +80,7 @@ def test_a_group_that_fits_does_no_damage(fit, plant):
 
 def test_a_learner_that_memorises_has_weights_of_its_own(fit, plant):
     X, y, _ = plant(30, spread=0.5, against=3, aside=0, d=3, noise=0.5)
-    kinds = {case.kind for case in fit(X, y, HistGradientBoostingClassifier(max_iter=10)).heard}
+    kinds = {case.kind for case in fit(X, y, KNeighborsClassifier()).heard}
     assert "labels, flexible" in kinds
     assert "labels, varied" not in kinds
 

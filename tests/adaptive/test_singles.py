@@ -77,6 +77,13 @@ def test_claims_are_not_outliers_among_zeros(alone, linear, rng):
     assert alone(X, np.where(rng.random(1000) < 0.9, 0, rng.gamma(2, 500, 1000))).out.sum() < 3
 
 
+def test_rare_claims_are_no_group_alone_or_beside_another_target(fit, linear, rng):
+    X, y = linear(1000)
+    claims = np.where(rng.random(1000) < 0.97, 0, np.exp(y / 5 + 3))
+    assert fit(X, claims).out.sum() < 3
+    assert fit(X, np.c_[y, claims, y > 0]).out.sum() < 3
+
+
 def test_rounding_in_an_exact_law_is_no_error(alone, linear, rng):
     X, y = linear(8000, 1, noise=0)
     assert not alone(X, y + 0.003 * (rng.random(8000) < 0.05), LinearRegression()).out.any()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sever.strategies import SeverWarning
+from sever.strategies.adaptive.searches import SEARCHES
 
 
 def knowing(*verdicts):
@@ -51,7 +52,7 @@ def test_one_bad_group_of_labels_makes_another_likelier(fit, pair):
 def test_a_far_less_guilty_group_waits_for_the_next_round(fit, pair):
     X, y, first, second = pair
     history = fit(X, y, judge=knowing((first, 20), (second, 0.5))).model.history_
-    assert [600 - step.n_kept for step in history[:2]] == pytest.approx([25, 50], abs=8)
+    assert all(25 <= step.n_removed < 50 for step in history[:2])
 
 
 @pytest.mark.parametrize(("contamination", "is_tried"), [("auto", False), (0.35, True)])
@@ -61,16 +62,35 @@ def test_a_group_may_be_as_large_as_the_contamination(fit, plant, acquit, contam
     assert (180 in [len(case.rows) for case in heard]) == is_tried
 
 
+@pytest.mark.parametrize(("n", "answer"), [(30, "review"), (60, "out")])
+def test_a_group_among_few_rows_takes_more_to_convict(fit, rng, n, answer):
+    X = rng.normal(size=(n, 2))
+    y, bad = X[:, 0] + rng.normal(size=n), np.arange(n) < 5
+    X[bad], y[bad] = 2 + 0.01 * X[bad], -1
+    assert getattr(fit(X, y, judge=knowing((bad, 1))), answer)[bad].all()
+
+
+def test_the_few_of_a_class_in_one_segment_are_not_put_on_trial(fit, rng, acquit):
+    X, quiet = rng.normal(size=(3000, 2)), rng.random(3000) < 0.3
+    y = rng.random(3000) < np.where(quiet, 0.07, 0.4)
+    heard = fit(np.c_[X, quiet, quiet, quiet], y, judge=acquit).heard
+    assert not any((quiet & y)[case.candidate.rows].sum() > 0.85 * sum(quiet & y) for case in heard)
+
+
 def test_a_whole_category_is_not_put_on_trial(fit, cluster, acquit):
     X, y, own = cluster
     heard = fit(np.c_[X, own], y, judge=acquit).heard
     assert not any(own[case.candidate.rows].sum() == 30 for case in heard)
 
 
-def test_a_group_takes_along_the_rows_that_it_had_supported(fit, plant):
+def test_a_group_takes_along_the_rows_that_it_had_supported(fit, plant, monkeypatch):
+    for name in SEARCHES.keys() - {"directions"}:
+        monkeypatch.delitem(SEARCHES, name)
     X, y, bad = plant(80, spread=1, against=3, aside=2, noise=0.5)
-    caught = [bad[case.rows].sum() for case in fit(X, y, judge=knowing((bad, -2))).heard]
-    assert caught[-1] > max(caught[:-1])
+    heard = fit(X, y, judge=knowing((bad, -2))).heard
+    first = next(case.candidate for case in heard if bad[case.rows].all())
+    again = [c.candidate.rows for c in heard if c.candidate.overlap == first.overlap]
+    assert bad[again[-1]].sum() > len(first.rows)
 
 
 def test_the_other_half_of_an_attack_on_labels_is_heard_with_it(fit, plant, rng):

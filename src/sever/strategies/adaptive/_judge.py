@@ -17,6 +17,8 @@ from sever.strategies.adaptive._thresholds import DOUBTFUL, FITS, GROSS, KINDS, 
 
 # From this many rows, and this share of the table, a group is no longer small.
 _MANY, _LARGE = 50, 0.03
+# The shares of their pull between which rows come to count as leaving the fit unmoved.
+_UNMOVED = 0.6, 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,9 @@ class Hearing:
         # Values that are very far out make the model absurdly sure, and right only by luck.
         misfits = np.abs(after.misfits[rows]) if candidate.leverage > 1 else after.misfits[rows]
         misfit = float(np.median(misfits))
+        unmoved = 0.0
         if after.family == "gradients":
-            second, damage = self._from_gradients(rows)
+            second, damage, unmoved = self._from_gradients(rows)
         else:
             second = float(np.median(self._second[rows]))
             damage = float(np.average(self._damages[rows], weights=weights))
@@ -102,6 +105,9 @@ class Hearing:
             # It may have one target, so that counts for half.
             "made_up": made_up,
             "unnatural": min(made_up + shape.far + shape.alike / 2 + company, 1),
+            # A model that merely lacks a term gives way to the rows that need it. A long tail does not
+            # move it either, but fades into the other rows.
+            "unmoved": unmoved * max(1 - 2 * candidate.overlap, 0) * (problem.classes is None),
             "overlap": max(candidate.overlap, repeats),
             # Chance makes small groups, and a class may have kinds of its own.
             "size": np.log(min(len(rows) * candidate.leverage / _MANY, 1)),
@@ -158,8 +164,9 @@ class Hearing:
     def _others(self) -> Ints:
         return self._space.sample[self.after.fitted[self._space.sample]]
 
-    def _from_gradients(self, rows: Ints) -> tuple[float, float]:
-        """How far the rows' gradients stood from the others', in units of the spread; their damage.
+    def _from_gradients(self, rows: Ints) -> tuple[float, float, float]:
+        """How far the rows' gradients stood from the others', in units of the spread; their damage;
+        and how much of their pull a fit with them leaves.
 
         Rows that the model merely cannot fit are balanced by others that it misses the other way.
         """
@@ -177,4 +184,6 @@ class Hearing:
         along = before.matmat(mean[:, None])[:, 0] - before.row_squares() / m
         usual = others.matmat(mean[:, None])
         distance = (np.median(along) - usual.mean()) / (usual.std() + 1e-300)
-        return float(distance), float(along.sum() * len(usual) / self.after.fitted.sum() / 2)
+        damage = along.sum() * len(usual) / self.after.fitted.sum() / 2
+        left = before.mean(np.ones(m)) @ mean / (mean @ mean + 1e-300)
+        return float(distance), float(damage), float(np.interp(left, _UNMOVED, (0, 1)))

@@ -16,22 +16,33 @@ _COMMON = 0.3
 _NEGLIGIBLE = 1e-3
 
 
-def standardised(errors: Errors, ordinary: Mask) -> tuple[Floats, Floats]:
-    """Return the residuals, and the least noise level that each row may be held to.
+def standardised(errors: Errors, ordinary: Mask, among: Mask) -> tuple[Floats, Floats]:
+    """Return each row's worst residual, and the least noise level that it may be held to.
 
-    The target is read as it is or in logarithms, whichever makes the ``ordinary`` rows likelier.
+    The ``ordinary`` rows set the noise. That of a target that is mostly one value is at least the
+    scatter of its other values ``among`` all rows, or leaving those out would convict them.
     """
     targets, residuals = errors.fit.targets, errors.fit.residuals
-    if targets is None or residuals is None or targets.shape[1] > 1:
+    if targets is None or residuals is None:
         return errors.values / errors.unit, np.full(len(ordinary), LEAST_NOISE)
-    y, misses = targets[:, 0], residuals[:, 0]
-    least, varied = _resolution(y, ordinary)
+    worst, least = _of_target(targets[:, 0], residuals[:, 0], ordinary, among)
+    for y, misses in zip(targets.T[1:], residuals.T[1:], strict=True):
+        scores, floors = _of_target(y, misses, ordinary, among)
+        worse = np.abs(scores) > np.abs(worst)
+        worst[worse], least[worse] = scores[worse], floors[worse]
+    return worst, least
+
+
+def _of_target(y: Floats, misses: Floats, ordinary: Mask, among: Mask) -> tuple[Floats, Floats]:
+    """Read a target as it is or in logarithms, whichever makes the ordinary rows likelier."""
+    least, varied = _resolution(y, among)
+    is_mostly_one, varied = varied is not among, ordinary if varied is among else varied
     # The sum's last digits depend on the target, and must not deal equal predictions out to bands.
     predicted = np.round((y + misses) / (_NEGLIGIBLE * least)) * (_NEGLIGIBLE * least)
 
     def read(misses: Floats, floors: Floats | float) -> tuple[Floats, Floats, Floats | float]:
         misses, levels = _by_band(misses, predicted, ordinary)
-        if varied is not ordinary:
+        if is_mostly_one:
             floors = np.maximum(floors, noise_level(np.abs(misses[varied])))
         np.maximum(levels, floors, out=levels)
         return np.divide(misses, levels, out=misses), levels, floors
@@ -52,8 +63,13 @@ def standardised(errors: Errors, ordinary: Mask) -> tuple[Floats, Floats]:
 def plainly(errors: Errors, ordinary: Mask) -> Floats:
     """Return the residuals in one noise level for all rows."""
     targets, unit = errors.fit.targets, errors.unit
-    if errors.family == "targets" and targets is not None and targets.shape[1] == 1:
-        unit = max(unit, _resolution(targets[:, 0], ordinary)[0])
+    if errors.family == "targets" and targets is not None:
+        if targets.shape[1] > 1:
+            return np.zeros(len(ordinary))
+        least, varied = _resolution(targets[:, 0], ordinary)
+        unit = max(
+            unit, least, 0 if varied is ordinary else noise_level(abs(errors.values[varied]))
+        )
     return errors.values / unit
 
 

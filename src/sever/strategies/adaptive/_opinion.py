@@ -42,7 +42,7 @@ class Opinion:
             return -margins(np.log(chances + 1e-9), self._space.problem.codes)
         if errors.family != "targets":
             return errors.misfits
-        scores, floors = standardised(errors, witnesses)
+        scores, floors = standardised(errors, witnesses, self._space.among)
         floors = np.maximum(floors, self._by_category)
         if (forest := self._forest) is not None:
             rows, usual = self._asked(np.abs(scores) > FITS, witnesses, also)
@@ -140,7 +140,7 @@ class Opinion:
 
     @cached_property
     def _scores(self) -> Floats:
-        return standardised(self._first, self._first.fitted)[0]
+        return standardised(self._first, self._first.fitted, self._space.among)[0]
 
     @cached_property
     def _forest(self) -> Neighbours | None:

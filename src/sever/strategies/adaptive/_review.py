@@ -50,7 +50,7 @@ def doubtful_rows(
     problem, ledger, kept = state.problem, state.ledger, state.ledger.kept
     if unseen.family == "labels":
         sizes, doubtful = second, second > DOUBTFUL_LABEL
-        if unseen.fit.logits is not None:
+        if unseen.fit.logits is not None and state.opinion.items is None:
             # All of a rare class goes against the odds, so a row must also be odd for its class.
             codes, counts = problem.codes, np.bincount(problem.codes)
             own = softmax(unseen.fit.logits / unseen.unit, axis=1)[np.arange(len(codes)), codes]

@@ -64,12 +64,13 @@ class Shape:
 
 
 def has_own_column(space: Space, rows: Ints) -> bool:
-    """Whether these rows are nearly all there are of a category, or of those with some gap."""
+    """Whether these rows are nearly all that their class has of a category, or of some gap."""
     inside = np.isin(space.sample, rows)
     if not space.has_features or not inside.any():
         return False
     telling = np.argsort(-np.abs(space.scaled.rows.mean(1.0 * inside)), kind="stable")[:_TELLING]
     columns = space.columns(telling, space.sample)
     unusual = columns != np.median(columns[~inside], axis=0)
+    unusual &= (space.codes == space.problem.codes[rows[0]])[:, None]
     theirs = unusual[inside].sum(axis=0) * [len(np.unique(column)) == 2 for column in columns.T]
     return bool(np.any(theirs > PURITY * np.maximum(unusual.sum(axis=0), inside.sum())))

@@ -51,7 +51,7 @@ def choose_singles(state: State, gross_only: bool = False) -> bool:
         plain = plainly(errors, among)
         for side, far in ((signed, plain), (-signed, -plain)):
             lone |= side >= min(crowded_cut(side[among], least, LONG_TAIL, 2), GROSS)
-            lone |= (far >= crowded_cut(far[among], GROSS / 2, GAP, 2)) & (side > FITS)
+            lone |= (far >= crowded_cut(far[among], CROWDED, GAP, 2)) & (side > FITS)
         lone &= among
 
     ledger.restore(~ledger.kept & among)

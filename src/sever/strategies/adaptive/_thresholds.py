@@ -20,6 +20,7 @@ WEIGHTS = {
     "damage":     (    0,  0.9,     2.9,  8.9,    0,       0,    0),
     "made_up":    (  3.3,    0,       0,    0,  2.0,     3.5,  2.8),
     "unnatural":  (  3.3,    0,     3.2,    0,    0,       0,    0),
+    "unmoved":    (    0,    0,       0,    0,    0,     4.5,    0),
     "overlap":    ( -4.3, -8.4,    -4.4, -6.2, -8.0,    -4.5, -4.7),
     "size":       (    0,  3.7,       0,  1.0,    0,     1.6,    0),
     "share":      (  1.1,    0,     0.4,  1.0,  1.5,       0,  3.0),
@@ -31,6 +32,8 @@ WEIGHTS = {
 REMOVE = 0.0
 REVIEW = -2.5
 RETRY = -3.5
+# Among fewer rows, chance makes groups that look guilty, so it takes WAIT more to remove one.
+FEW_ROWS = 40
 # Attacks on labels come in pairs, so a bad group makes another likelier by these log-odds.
 ANOTHER = 1.0
 # Honest groups look guilty beside a worse one, so those this far behind wait for the next round.

@@ -13,6 +13,7 @@ from sever.strategies.adaptive._shape import has_own_column
 from sever.strategies.adaptive._state import State
 from sever.strategies.adaptive._thresholds import (
     ANOTHER,
+    FEW_ROWS,
     FITS,
     MOST_REVIEW,
     REMOVE,
@@ -67,7 +68,7 @@ class Trials:
             if 2 * len(left) <= len(found.rows) or any(map(found.resembles, self._cleared)):
                 continue
             # A model without a whole category cannot predict it, which is no evidence against it.
-            fits = np.median(state.errors.misfits[rows]) < FITS * (state.errors.family != "labels")
+            fits = state.errors.family == "labels" or np.median(state.errors.misfits[rows]) < FITS
             if not (fits and has_own_column(state.space, found.rows)):
                 waiting.append(replace(found, rows=rows))
         verdicts = self._hear(sorted(waiting, key=lambda group: not group.marks))
@@ -94,8 +95,9 @@ class Trials:
         is_attacked = not ledger.ungrouped.all() or any(v[0] > REMOVE for v in verdicts)
         if is_attacked and state.errors.family == "labels":
             verdicts = [(guilt + ANOTHER, case, hearing) for guilt, case, hearing in verdicts]
+        least = REMOVE + WAIT * (state.problem.n_samples < FEW_ROWS)
         # A value that makes up most of a class may be what that class is.
-        convicted = [v for v in _distinct(_leading(verdicts, REMOVE)) if not v[1].is_most_of_class]
+        convicted = [v for v in _distinct(_leading(verdicts, least)) if not v[1].is_most_of_class]
         for _, case, hearing in convicted:
             ledger.remove(case.rows, hearing.after.misfits, case.evidence)
             # What the limits or the check leave in is still worth a look.
