@@ -13,7 +13,8 @@ from sklearn.neighbors import KNeighborsClassifier
             {"m": 5, "spread": 0.02, "against": 2, "aside": 2, "d": 3}, id="misfit and neighbours"
         ),
         pytest.param(
-            {"m": 60, "spread": 0.5, "against": 3, "aside": 4, "d": 20, "noise": 0.5}, id="damage"
+            {"m": 60, "spread": 0.5, "against": 3, "aside": 4, "d": 20, "grid": True, "noise": 0.5},
+            id="damage",
         ),
         pytest.param(
             {"m": 15, "spread": 0.5, "against": 1, "aside": 7, "shift": 8, "grid": True},
@@ -109,3 +110,14 @@ def test_a_model_with_many_columns_misses_any_rows_that_it_has_not_seen(fit, see
     X[:12] = X[0] + 0.4 * X[:12]
     heard = fit(X, X[:, 0] + rng.normal(size=120), LinearRegression()).heard
     assert max(case.evidence.figures["misfit"] for case in heard) < 3
+
+
+def test_a_kind_of_its_own_that_a_line_cannot_reach_is_at_home(fit, rng):
+    centers = 2.5 * rng.normal(size=(7, 4))
+    # The last kind belongs to class 0, and lies beyond class 1.
+    centers[6] = centers[1] + (centers[1] - centers[0]) / 2
+    kinds = rng.choice(7, 1400, p=[0.11, *[0.164] * 5, 0.07])
+    result = fit(centers[kinds] + rng.normal(size=(1400, 4)), kinds % 6)
+    theirs = [case for case in result.heard if (kinds[case.rows] == 6).mean() > 0.9]
+    assert max(case.figures["at_home"] for case in theirs) > 0.5
+    assert result.out[kinds == 6].mean() < 0.1

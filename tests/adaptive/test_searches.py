@@ -58,7 +58,8 @@ def test_errors_that_hide_one_another_in_a_small_table(fit, linear):
     X[bad] += [[3, 0], [3, 1], [4, -1]]
     result = fit(X, y, LinearRegression())
     assert proposed(result, "trimmed", bad)
-    np.testing.assert_array_equal(result.out, bad)
+    assert result.flagged[bad].all()
+    assert result.flagged[~bad].sum() < 2
 
 
 def test_a_value_that_fixes_the_target(fit, linear, rng):

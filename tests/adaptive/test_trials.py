@@ -4,12 +4,26 @@ import numpy as np
 import pytest
 
 from sever.strategies import SeverWarning
+from sever.strategies.adaptive._candidate import Candidate
 from sever.strategies.adaptive.searches import SEARCHES
 
 
 def knowing(*verdicts):
     """A judge that gives a group the guilt of the first set of rows that it lies mostly in."""
     return lambda case: next((g for rows, g in verdicts if rows[case.rows].mean() > 0.7), -99.0)
+
+
+@pytest.fixture
+def propose(monkeypatch):
+    """Replace the searches by one that proposes these sets of rows."""
+
+    def only(*groups):
+        for name in list(SEARCHES):
+            monkeypatch.delitem(SEARCHES, name)
+        found = [Candidate(rows, "scripted", "These rows", 0.1) for rows in groups]
+        monkeypatch.setitem(SEARCHES, "scripted", lambda space, errors: found)
+
+    return only
 
 
 @pytest.fixture
@@ -83,14 +97,11 @@ def test_a_whole_category_is_not_put_on_trial(fit, cluster, acquit):
     assert not any(own[case.candidate.rows].sum() == 30 for case in heard)
 
 
-def test_a_group_takes_along_the_rows_that_it_had_supported(fit, plant, monkeypatch):
-    for name in SEARCHES.keys() - {"directions"}:
-        monkeypatch.delitem(SEARCHES, name)
+def test_a_group_takes_along_the_rows_that_it_had_supported(fit, plant, propose):
     X, y, bad = plant(80, spread=1, against=3, aside=2, noise=0.5)
+    propose(np.flatnonzero(bad)[:70])
     heard = fit(X, y, judge=knowing((bad, -2))).heard
-    first = next(case.candidate for case in heard if bad[case.rows].all())
-    again = [c.candidate.rows for c in heard if c.candidate.overlap == first.overlap]
-    assert bad[again[-1]].sum() > len(first.rows)
+    assert bad[heard[-1].candidate.rows].sum() > 70
 
 
 def test_the_other_half_of_an_attack_on_labels_is_heard_with_it(fit, plant, rng):
@@ -155,11 +166,9 @@ def test_a_cleared_group_is_not_heard_again(fit, pair):
     assert sum(c.candidate.search == "copies" and second[c.rows].all() for c in heard) == 1
 
 
-def test_groups_that_one_fit_had_no_room_for_are_heard_next(fit, linear, acquit):
-    X, y = linear()
-    X[:200] = 0.02 * X[:200] + np.repeat([[1, 2, 0, 0], [-1, 0, 2, 0]], 100, axis=0)
-    heard = fit(X, y, judge=acquit).heard
-    assert sum(c.candidate.search == "copies" and len(c.rows) == 100 for c in heard) == 2
+def test_groups_that_one_fit_had_no_room_for_are_heard_next(fit, linear, acquit, propose):
+    propose(np.arange(100), np.arange(100, 200))
+    assert [case.candidate.rows[0] for case in fit(*linear(), judge=acquit).heard] == [0, 100]
 
 
 def test_gross_errors_are_out_before_any_group_is_heard(fit, linear, acquit):

@@ -85,7 +85,7 @@ FAMILIES = {
 }
 # One row more or less moves these learners' error by a fifth of the damage, so it is averaged.
 JUMPY = {"forest classifier", "histogram", "lightgbm classifier", "xgboost classifier", "tree"}
-JUMPY |= {"boosting"}
+JUMPY |= {"boosting", "mlp regressor"}
 
 
 def sample(target, n, rng):

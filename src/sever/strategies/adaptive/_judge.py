@@ -17,8 +17,8 @@ from sever.strategies.adaptive._thresholds import DOUBTFUL, FITS, GROSS, KINDS, 
 
 # From this many rows, and this share of the table, a group is no longer small.
 _MANY, _LARGE = 50, 0.03
-# The shares of their pull between which rows come to count as leaving the fit unmoved.
-_UNMOVED = 0.6, 0.85
+# The ranges over which a group comes to count as made up, as at home, and as leaving a fit unmoved.
+_MADE_UP, _AT_HOME, _UNMOVED = (0.3, 0.55), (0.2, 0.4), (0.6, 0.85)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +93,8 @@ class Hearing:
         if after.family == "labels" and not candidate.is_repeated:
             # Without its harder half, a rare class is unlikely anywhere.
             odds = np.log(np.bincount(problem.codes).max() / peers.sum())
+        harm = np.arcsinh(np.clip(damage * share * (1 - repeats), 0, GROSS))
+        natural = max(np.interp(made_up, _MADE_UP, (1, 0)) - shape.far, 0)
         figures = {
             "base": 1.0,
             # How wrong they look: to the learner without them, to its correction by their
@@ -100,13 +102,16 @@ class Hearing:
             "misfit": np.arcsinh(np.clip(misfit - odds, -GROSS, GROSS)),
             "second": np.arcsinh(min(second, GROSS)),
             "neighbours": np.arcsinh(neighbours - odds * (neighbours > 0)),
-            "damage": np.arcsinh(np.clip(damage * share * (1 - repeats), 0, GROSS)),
+            "damage": harm,
+            "any_damage": min(harm, 0.5),
             # An honest region is varied, near the others, with values like theirs, and alone there.
             # It may have one target, so that counts for half.
             "made_up": made_up,
             "unnatural": min(made_up + shape.far + shape.alike / 2 + company, 1),
-            # A model that merely lacks a term gives way to the rows that need it. A long tail does not
-            # move it either, but fades into the other rows.
+            # A second way to write a digit troubles a linear model, and not a flexible one.
+            "at_home": natural * np.interp(self._opinion.at_home(rows), _AT_HOME, (0, 1)),
+            # A model that merely lacks a term gives way to the rows that need it. A long tail does
+            # not move it either, but fades into the other rows.
             "unmoved": unmoved * max(1 - 2 * candidate.overlap, 0) * (problem.classes is None),
             "overlap": max(candidate.overlap, repeats),
             # Chance makes small groups, and a class may have kinds of its own.

@@ -94,10 +94,7 @@ class Opinion:
         votes = forest.votes(leaves, codes, witnesses)
         if fit.logits is not None:
             against = float(np.median(-margins(np.log(votes + LEAST_WRONG), codes[rows])))
-            # Rows lie with their label by design in features that were learned from them, and by
-            # chance in a summary of many columns.
-            is_fair = self._space.has_inputs and self._space.is_narrow
-            return against if is_fair else max(against, 0), 0.0
+            return against if self._space.is_plain else max(against, 0), 0.0
         if fit.targets is None:
             return 0.0, float(votes.mean())
         y = fit.targets[:, 0]
@@ -111,6 +108,16 @@ class Opinion:
         _, centers, noise = self._heard
         misses = np.abs(y[rows] - np.median(centers[leaves], axis=1))
         return float(np.median(misses) / noise), float(votes.mean())
+
+    def at_home(self, rows: Ints) -> float:
+        """How much more often than chance these rows' neighbours, any of them, have their label."""
+        space = self._space
+        if self._first.fit.logits is None or not space.is_plain or self._forest is None:
+            return 0.0
+        codes = space.problem.codes
+        votes = self._forest.votes(self._forest.leaves(rows), codes, space.among)
+        chance = np.mean(space.codes == codes[rows[0]])
+        return float((votes[:, codes[rows[0]]].mean() - chance) / max(1 - chance, LEAST_WRONG))
 
     def _asked(self, unfit: Mask, witnesses: Mask, also: Ints | None) -> tuple[Ints, Mask]:
         """The rows to hear the neighbours on, and those of them that show what is usual."""

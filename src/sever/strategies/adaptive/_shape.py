@@ -20,7 +20,7 @@ class Shape:
     Attributes
     ----------
     tight : float
-        From 1 for copies of one row, to 0 for rows that are nearly as varied as the others.
+        From 1 for copies of one row, to 0 for rows that are nearly as varied as their class.
     far : float
         From 0 for rows at the usual distance from the table's center, to 1 and more.
     novelty : float
@@ -44,10 +44,16 @@ class Shape:
         center = scaled.rows.mean(np.ones(some.shape[0]))
         variance = max(scaled.squares.mean() - center @ center, 0)
         inside, novelty, repeats, intruders = np.isin(space.sample, rows), 0.0, 0.0, 0.0
+        peers = ~inside & (space.codes == space.problem.codes[rows[0]])
+
+        def distances(point: Floats) -> Floats:
+            """The squared distances of the rest of their class from a point."""
+            products = space.scaled.rows.matmat(point[:, None])[:, 0]
+            squares = np.maximum(space.scaled.squares - 2 * products + point @ point, 0)
+            return squares[peers] if peers.any() else squares
+
         if inside.any():
-            squares = space.scaled.squares - 2 * space.scaled.rows.matmat(center[:, None])[:, 0]
-            peers = ~inside & (space.codes == space.problem.codes[rows[0]])
-            intruders = np.sum(squares[peers] + center @ center <= variance) / inside.sum()
+            intruders = np.sum(distances(center) <= variance) / inside.sum()
             if space.has_inputs:
                 novelty = max(space.familiar[~inside].mean() - space.familiar[inside].mean(), 0)
             repeats = space.repeated[inside].mean() * space.repeated[~inside].mean()
@@ -55,7 +61,9 @@ class Shape:
         if targets is not None:
             same = (targets == np.median(targets[rows], axis=0)).all(axis=1)
             alike = max(same[rows].mean() - np.delete(same, rows).mean() - 1 / len(rows), 0)
-        variety = np.sqrt(variance) / np.median(space.scaled.lengths)
+        # Beside the whole table, any one of many distinct classes would look tight.
+        middle = space.scaled.rows.mean(1.0 * peers) if peers.any() else 0 * center
+        variety = np.sqrt(variance / (np.median(distances(middle)) + space.scaled.floor))
         reach = np.median(white.lengths) / np.median(space.white.lengths)
         # Rows that were picked out of a crowd are no tighter than that crowd.
         tight = max(1 - variety / _TIGHT, 0) * max(1 - 2 * intruders, 0) * (len(rows) > 2)

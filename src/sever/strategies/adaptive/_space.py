@@ -89,6 +89,14 @@ class Space:
     def is_narrow(self) -> bool:
         return self.points.shape[1] <= NARROW
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it tells anything if rows lie with their label.
+
+        They do by design in features that were learned, and by chance in a summary of many columns.
+        """
+        return self.has_inputs and self.is_narrow
+
     @cached_property
     def table(self) -> Floats:
         """The sample as a small array: its columns or, if they are many, its main components."""
