@@ -40,7 +40,8 @@ _SHARED_DOC = """
         True for each kept training row, by position.
     outlier_scores_ : ndarray of float
         A score for every training row; higher is more suspect. With the default strategy it is
-        the row's residual in noise levels, or the log-odds against its label, as in ``screen``.
+        in the units of ``screen``: noise levels, or log-odds against the label. It is not the same
+        number, as it also heeds the row's neighbours, and is raised for a flagged row that fits.
     outlier_groups_ : ndarray of int
         Each removed row's group, and -1 for kept rows.
     evidence_ : list of Evidence
