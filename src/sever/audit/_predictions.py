@@ -148,12 +148,14 @@ def _class_pull(actual: np.ndarray, predicted: np.ndarray) -> str:
     if pairs.iloc[0] < _MOST * n:
         cases = [
             f"{size:,} labelled {quoted(label)} "
-            + ("that look it" if label == guess else f"that look like {quoted(guess)}")
+            + ("that looks " if size == 1 else "that look ")
+            + ("it" if label == guess else f"like {quoted(guess)}")
             for (label, guess), size in pairs.iloc[:3].items()
         ]
         if rest := int(pairs.iloc[3:].sum()):
             cases.append(count(rest, "other"))
-        return f"There are {listed(cases)}. Each pulls the model towards its own label."
+        verb = "is" if pairs.iloc[0] == 1 else "are"
+        return f"There {verb} {listed(cases)}. Each pulls the model towards its own label."
     they, s = ("It is", "s") if n == 1 else ("They are" if len(pairs) == 1 else "Most are", "")
     looks = "" if label == guess else f" but look{s} like {quoted(guess)}"
     return (
