@@ -248,4 +248,4 @@ def test_a_missing_extra_is_bad_input(sever, pairs, monkeypatch):
     monkeypatch.setattr("sever.pretrained._models.find_spec", lambda name: None)
     pairs.assign(label=np.arange(300) % 2).to_csv("data.csv", index=False)
     for flags in "--prompt ask --response reply", "--target label --encoder some/model":
-        assert "sever[pretrained]" in sever(f"audit data.csv {flags}", status=2).err
+        assert 'pip install ".[pretrained]"' in sever(f"audit data.csv {flags}", status=2).err

@@ -93,6 +93,12 @@ def test_a_folder_of_images_is_a_table(sever, vit, photos):
     assert pixels.mean(axis=(0, 1)).argmax() == COLOURS.index("red")
 
 
+def test_images_that_lie_in_no_class_are_refused(sever, paint):
+    Path("loose").mkdir()
+    Path("loose/a.png").write_bytes(paint(0))
+    assert "a folder named after its class" in sever("audit loose", status=2).err
+
+
 def test_a_model_of_images_labels_a_folder_without_classes(sever, vit, photos):
     sever(f"fit photos --encoder {vit} --model colour.sever")
     sever("predict colour.sever photos/blue")

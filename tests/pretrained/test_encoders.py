@@ -39,6 +39,8 @@ def test_columns_lie_side_by_side(bert, pairs):
     np.testing.assert_array_equal(both.iloc[:, 32:], TextEncoder(bert).transform(pairs.reply[:5]))
     with pytest.raises(ValueError, match="fitted on 2"):
         encoder.transform(pairs[["ask"]])
+    with pytest.raises(ValueError, match="same order"):
+        encoder.transform(pairs[["reply", "ask"]])
 
 
 @pytest.mark.parametrize("cache", [True, False])
@@ -90,6 +92,24 @@ def test_a_file_that_changed_is_embedded_again(vit, paint):
         Path("a.png").write_bytes(paint(colour))
         found.append(ImageEncoder(vit).transform(pd.Series(["a.png"])))
     assert not np.allclose(*found, atol=0.01)
+
+
+def test_a_model_with_other_batch_statistics_is_not_served_from_the_cache(vit, paint):
+    torch.manual_seed(0)
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])
+    model, found = transformers.ResNetModel(config), []
+    for folder in ("before", "after"):
+        model.save_pretrained(folder)
+        shutil.copy(vit / "preprocessor_config.json", folder)
+        found.append(ImageEncoder(folder).transform([paint(0)]))
+        model(5 + 9 * torch.randn(4, 3, 16, 16))
+    assert not np.allclose(*found, atol=0.01)
+
+
+def test_the_bar_ends_although_an_image_cannot_be_read(vit, paint, capsys):
+    with pytest.warns(UserWarning, match="1 of 2 images"):
+        ImageEncoder(vit, unreadable="nan", verbose=True).transform([paint(0), "gone.png"])
+    assert "2/2" in capsys.readouterr().err
 
 
 def test_images_that_cannot_be_read(vit, paint):

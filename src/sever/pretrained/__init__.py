@@ -1,4 +1,4 @@
-"""Texts, images, and prompts with answers, through pretrained models. Needs sever[pretrained]."""
+"""Texts, images, and prompts with answers, through frozen models. Needs the `pretrained` extra."""
 
 from sever.pretrained._answers import LANGUAGE_MODEL, audit_answers
 from sever.pretrained._image_files import IMAGE_SUFFIXES, image_fault, thumbnail

@@ -68,7 +68,9 @@ def vectors(
                     store.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?)", pairs)
                 for key, vector in done.items():
                     advance(len(missing[key]))
-                    yield from ((i, vector) for i in missing[key])
+                    yield from ((i, vector) for i in missing.pop(key))
+            # The rows that got no vector, such as unreadable images, are done with too.
+            advance(sum(map(len, missing.values())))
 
 
 def by_length(lengths: Sequence[int], n_tokens: int) -> Iterator[Ints]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-_ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_ROLES = {"human": "user", **dict.fromkeys(["gpt", "model", "bot", "function_call"], "assistant")}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -42,8 +42,7 @@ def read_dialogues(prompts: Any, responses: Any, messages: Any) -> list[Dialogue
         )
     # TRL lets either side be a list of messages.
     return [
-        (_chat(prompt) or (Turn("user", as_text(prompt, i)),))
-        + (_chat(response) or (Turn("assistant", as_text(response, i)),))
+        (_chat(prompt) or (Turn("user", as_text(prompt, i)),)) + _response(response, i)
         for i, (prompt, response) in enumerate(zip(prompts, responses, strict=True))
     ]
 
@@ -95,6 +94,14 @@ def _row_name(column: Any, row: int) -> str:
     if isinstance(column, pd.Series) and column.index.name:
         return f"{str(column.index.name).capitalize()} {column.index[row]}"
     return f"Row {row} (counting from 0)"
+
+
+def _response(cell: Any, row: int) -> Dialogue:
+    """An answer may be JSON that only looks like a chat, as ``[{"from": "Oslo", "value": 3}]``."""
+    chat = _chat(cell) or ()
+    if any(turn.role == "assistant" for turn in chat) or (chat and not isinstance(cell, str)):
+        return chat
+    return (Turn("assistant", as_text(cell, row)),)
 
 
 def _chat(cell: Any) -> Dialogue | None:

@@ -52,6 +52,12 @@ class Encoder(TransformerMixin, BaseEstimator, ABC):
                 f"X has {len(columns)} columns, and the encoder was fitted on "
                 f"{self.n_features_in_}. Give it the same columns."
             )
+        names, known = list(getattr(X, "columns", [])), getattr(self, "_names", [])
+        if names and known and names != known:
+            raise ValueError(
+                f"X has the columns {names}, and the encoder was fitted on {known}. Give it the "
+                "same columns, in the same order."
+            )
         parts = [self._embed(cells) for cells in columns]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 

@@ -16,8 +16,8 @@ def require(*modules: str) -> None:
     for module in modules:
         if find_spec(module) is None:
             raise ModuleNotFoundError(
-                f"Pretrained models need {module}. Install Sever with its extra: "
-                "pip install 'sever[pretrained]'.",
+                f"Pretrained models need {module}. In a clone of Sever, run: pip install "
+                '".[pretrained]"',
                 name=module,
             )
 
@@ -102,6 +102,7 @@ def fingerprint(model: Any, *settings: object) -> bytes:
     import torch
 
     digest = hashlib.sha256(repr(settings).encode())
-    for parameter in model.parameters():
-        digest.update(parameter.detach().cpu().flatten().view(torch.uint8).numpy())
+    # Batch norm keeps its statistics in buffers, and they change even where the weights are frozen.
+    for tensor in (*model.parameters(), *model.buffers()):
+        digest.update(tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy())
     return digest.digest()

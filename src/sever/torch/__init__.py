@@ -4,7 +4,7 @@ try:
     import torch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "sever.torch needs PyTorch. Install it, or Sever with its extra: sever[torch].",
+        'sever.torch needs PyTorch. In a clone of Sever, run: pip install ".[torch]"',
         name="torch",
     ) from error
 

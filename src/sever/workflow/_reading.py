@@ -73,6 +73,11 @@ def read_job(
         settings = replace(settings, target=settings.target or LABEL)
     with observer.stage("Reading"):
         name, table = open_table(data, settings, observer, model.schema.names if model else ())
+        if path.is_dir() and model is None and not any(table.text(LABEL).to_pylist()):
+            raise ValueError(
+                f"The images in {data} have no labels; put each in a folder named after its class, "
+                "and name the folder that holds those."
+            )
         infer = partial(infer_with_images if encodes else infer_schema, table)
         schema, roles = interpret(table, settings, model, infer)
         if path.is_dir():

@@ -41,7 +41,9 @@ def open_job(
     if settings.encoder or settings.device:
         raise ValueError("--encoder and --device take no folder of Parquet files; name one file.")
     if not find_spec("distributed"):
-        raise ValueError(f"{data} is a folder, which needs Dask; install Sever's dask extra.")
+        raise ValueError(
+            f'{data} is a folder, which needs Dask. In a clone of Sever, run: pip install ".[dask]"'
+        )
     from sever.workflow._folder import open_folder
 
     with open_folder(Path(data), settings, observer, model) as job:
