@@ -97,11 +97,11 @@ def test_a_file_that_changed_is_embedded_again(vit, paint):
 def test_a_model_with_other_batch_statistics_is_not_served_from_the_cache(vit, paint):
     torch.manual_seed(0)
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])
-    model, found = transformers.ResNetModel(config), []
+    model, image, found = transformers.ResNetModel(config), paint(0), []
     for folder in ("before", "after"):
         model.save_pretrained(folder)
         shutil.copy(vit / "preprocessor_config.json", folder)
-        found.append(ImageEncoder(folder).transform([paint(0)]))
+        found.append(ImageEncoder(folder).transform([image]))
         model(5 + 9 * torch.randn(4, 3, 16, 16))
     assert not np.allclose(*found, atol=0.01)
 
