@@ -219,4 +219,4 @@ def test_a_fold_whose_training_rows_are_the_same_is_not_refitted():
             return super().fit(X, y)
 
     EstimatorProblem(Training(Counted(), *regression())).fit(np.arange(120) > 0)
-    assert sizes == [120, *[90] * 4, *[89] * 3]
+    assert sizes == [120, *[80] * 3, *[79] * 2]

@@ -26,6 +26,8 @@ from sever.strategies.adaptive.searches import propose
 # One fit leaves out this many times the rows of the largest group, at most.
 _HELD_OUT = 1.25
 _RETRIALS = 2
+# A group is not heard if no more than this share of it is still in.
+_LEFT_OVER = 0.15
 
 Verdict = tuple[float, Case, Hearing]
 
@@ -65,7 +67,7 @@ class Trials:
             rows = found.rows[free[found.rows]]
             # Rows that are out already for their errors need no group that was picked by errors.
             left = rows if found.is_closed else rows[ledger.kept[rows]]
-            if 2 * len(left) <= len(found.rows) or any(map(found.resembles, self._cleared)):
+            if len(left) <= _LEFT_OVER * len(found.rows) or any(map(found.resembles, self._cleared)):
                 continue
             # A model without a whole category cannot predict it, which is no evidence against it.
             fits = state.errors.family == "labels" or np.median(state.errors.misfits[rows]) < FITS
@@ -133,9 +135,10 @@ class Trials:
         sign = 1 if classifies else np.sign(np.median(after.values[rows]))
         shifts = sign * (after.values - before.values)
         inside = sign * after.values > (0 if classifies else FITS * after.unit)
-        inside &= (shifts > abs(np.median(shifts[rows])) / 2) & ~state.problem.trusted
-        # A row that was left out with another group has moved for that reason.
-        inside &= after.fitted
+        usual = abs(np.median(shifts[rows]))
+        inside &= (shifts > usual / 2) & ~state.problem.trusted
+        # A row that was left out with another group, and moved much further, did so for its sake.
+        inside &= after.fitted | (shifts < 1.5 * usual)
         inside[rows] = True
         peers = np.flatnonzero(state.space.among & (codes == codes[rows[0]]))
         return replace(group, rows=peers[inside[peers]])

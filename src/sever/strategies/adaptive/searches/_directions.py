@@ -41,11 +41,16 @@ def search(space: Space, errors: Errors) -> list[Candidate]:
     sizes = np.bincount(space.codes)
     merits = [len(b.rows) ** 0.1 - 2 * (b.overlap + len(b.rows) / sizes[b.code]) for b in apart]
     clearest = _best(apart, np.array(merits), _APART)
-    return [b.candidate(space, "pull the model in the same direction") for b in strongest] + [
+    pullers = [b.candidate(space, "pull the model in the same direction") for b in strongest]
+    parts = [
         b.candidate(space, "lie apart from the rest of their class")
         for b in clearest
         if not any(np.array_equal(b.rows, other.rows) for other in strongest)
     ]
+    # Learned features give a bad group a place of its own, and a trial has room for only so many.
+    small = space.is_learned * space.largest * space.among.sum() / 4
+    first = [part for part in parts[:2] if len(part.rows) < small]
+    return first + pullers + [part for part in parts if part not in first]
 
 
 @dataclass(frozen=True, eq=False)
