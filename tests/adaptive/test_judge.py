@@ -121,3 +121,10 @@ def test_a_kind_of_its_own_that_a_line_cannot_reach_is_at_home(fit, rng):
     theirs = [case for case in result.heard if (kinds[case.rows] == 6).mean() > 0.9]
     assert max(case.figures["at_home"] for case in theirs) > 0.5
     assert result.out[kinds == 6].mean() < 0.1
+
+
+def test_a_group_that_costs_the_others_more_than_its_rows_is_not_at_home(fit, rng):
+    X = rng.normal(size=(1650, 60))
+    y, bad = X[:, 0] > 0, np.arange(1650) < 150
+    X[bad] = 0.8 * X[bad] - 8 * np.where(y[bad], 1, -1)[:, None] * np.eye(60)[0]
+    assert fit(X, y).out[bad].mean() > 0.9

@@ -109,7 +109,9 @@ class Hearing:
             "made_up": made_up,
             "unnatural": min(made_up + shape.far + shape.alike / 2 + company, 1),
             # A second way to write a digit troubles a linear model, and not a flexible one.
-            "at_home": natural * np.interp(self._opinion.at_home(rows), _AT_HOME, (0, 1)),
+            "at_home": natural
+            * self._worth_keeping
+            * np.interp(self._opinion.at_home(rows), _AT_HOME, (0, 1)),
             # A model that merely lacks a term gives way to the rows that need it. A long tail does
             # not move it either, but fades into the other rows.
             "unmoved": unmoved * max(1 - 2 * candidate.overlap, 0) * (problem.classes is None),
@@ -133,10 +135,17 @@ class Hearing:
         fits = after.misfits[rows] < least.get(after.family, 0)
         fits &= not candidate.is_closed
         kind = f"{after.family}, {'repeated' if candidate.is_repeated else 'varied'}"
-        if kind == "labels, varied" and self._space.is_learned:
+        if kind == "labels, varied" and problem.max_fits and not self._space.has_inputs:
             # A flexible learner gives a group a place of its own, where it does others no damage.
             kind = "labels, flexible"
         return Case(candidate, rows[~fits], kind, figures, evidence)
+
+    @cached_property
+    def _worth_keeping(self) -> float:
+        """1 if more absent rows go wrong without them than other rows come right; falling to 0."""
+        was_wrong, is_wrong = self.before.values > 0, self.after.values > 0
+        gained = (1.0 * was_wrong - is_wrong)[self.after.fitted].sum()
+        return float(np.clip(2 - gained / max(int(is_wrong[self._absent].sum()), 1), 0, 1))
 
     @cached_property
     def _witnesses(self) -> Mask:

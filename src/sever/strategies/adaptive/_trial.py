@@ -67,7 +67,8 @@ class Trials:
             rows = found.rows[free[found.rows]]
             # Rows that are out already for their errors need no group that was picked by errors.
             left = rows if found.is_closed else rows[ledger.kept[rows]]
-            if len(left) <= _LEFT_OVER * len(found.rows) or any(map(found.resembles, self._cleared)):
+            is_gone = len(left) <= _LEFT_OVER * len(found.rows)
+            if is_gone or any(map(found.resembles, self._cleared)):
                 continue
             # A model without a whole category cannot predict it, which is no evidence against it.
             fits = state.errors.family == "labels" or np.median(state.errors.misfits[rows]) < FITS
