@@ -275,3 +275,18 @@ def test_gradients_alone_leave_a_skewed_tail():
         lambda k: rows[k].mean(axis=0), lambda w: w - rows, 1500, random_state=0
     )
     assert result.inlier_mask.mean() > 0.99
+
+
+def test_a_rare_class_that_turns_up_anywhere_is_not_wrong():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12_000, 3))
+    y = rng.random(12_000) < 0.003 + expit(6 * X[:, 0] - 13)
+    assert removed(X, y, SeverClassifier)[y].mean() < 0.02
+
+
+def test_no_planted_row_returns_to_anchor_a_rare_column():
+    rng = np.random.default_rng(0)
+    X = (rng.random((1500, 30)) < 0.1) * 1.0
+    y = X @ rng.normal(size=30) + 0.3 * rng.normal(size=1500)
+    X, y, planted = ridge_attack(X, y, 0.02, random_state=0)
+    assert removed(X, y, estimator=LinearRegression())[planted].all()

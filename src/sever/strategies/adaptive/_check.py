@@ -49,6 +49,9 @@ def _loss(errors: Errors, weights: Floats) -> Floats:
 def _anchors(state: State, kept: Mask) -> Ints:
     """Removed rows without which a rare column is left with a trace, for a scaler to blow up."""
     space, wild = state.space, np.flatnonzero(~kept & (np.abs(state.errors.misfits) > GROSS))
+    if wild.size:
+        # A made-up row would bring its attack back with it.
+        wild = wild[space.familiarity()[wild] >= np.median(space.familiar) / 2]
     if not wild.size:
         return wild
     centered, seen = space.scaled.rows.base, kept[space.sample]

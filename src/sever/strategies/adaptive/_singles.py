@@ -90,6 +90,9 @@ def _beyond_honest(support: Floats, labelled: Mask, chance: float) -> Mask:
     # Copies are one witness: at a few values, a floor cannot be told from a curve that fits badly.
     distinct = len(np.unique(unclipped[wrong].round(6)))
     enough = distinct >= max(LEAST_WRONG * labelled.sum(), MIN_ROWS)
+    if enough and floor < chance / 2:
+        # A rare class turns up now and then anywhere, as a disease does without its usual signs.
+        return np.zeros_like(wrong)
     if enough and _label_curve(support, labelled, _TINY)[1] > deviance - 2 * np.log(chance):
         return wrong
     return against & (honest * len(support) < chance)
