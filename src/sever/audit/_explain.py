@@ -15,7 +15,7 @@ from sever.audit._log_target import weigh_logarithm
 from sever.audit._picture import picture_gradients
 from sever.audit._predictions import Predictions
 from sever.audit._refits import Refits
-from sever.audit._result import Audit
+from sever.audit._result import Audit, Group
 from sever.audit._sources import about_sources, compare_sources
 from sever.audit._tally import tally_classes
 
@@ -77,16 +77,7 @@ def explain(
     remarks += _verdict.about_answers(found)
     if not found.screened:
         remarks += _verdict.about_model(target, sample, found.kept)
-    audit = Audit(
-        f"{_verdict.verdict(found)} {caveat}".rstrip(),
-        remarks + last_remarks,
-        suspect_groups,
-        found.scores,
-        found.groups,
-        groups_for_review=[group for group in groups if group.for_review],
-        review_groups=found.review_groups,
-        excluded=found.excluded,
-    )
+    audit = audit_of(found, groups, remarks + last_remarks, caveat)
     audit._details = Details(
         index=batch.index,
         target=target.name,
@@ -108,3 +99,17 @@ def explain(
         log_gain=log_gain,
     )
     return audit
+
+
+def audit_of(found: Findings, groups: list[Group], remarks: list[str], caveat: str = "") -> Audit:
+    """Give the findings their verdict, and part the removed groups from those for review."""
+    return Audit(
+        f"{_verdict.verdict(found)} {caveat}".rstrip(),
+        remarks,
+        [group for group in groups if not group.for_review],
+        found.scores,
+        found.groups,
+        groups_for_review=[group for group in groups if group.for_review],
+        review_groups=found.review_groups,
+        excluded=found.excluded,
+    )

@@ -8,6 +8,7 @@ import pandas as pd
 from sever._common.types import Floats, Ints, Mask
 from sever.audit import _verdict
 from sever.audit._details import Details, GradientPicture
+from sever.audit._explain import audit_of
 from sever.audit._findings import Findings
 from sever.audit._predictions import Predictions
 from sever.audit._result import Audit, Group, Trait
@@ -83,16 +84,7 @@ def audit_result(
     said += _verdict.about_answers(found)
     if result.termination_condition == "cap":
         said.append("Removal stopped at its limit, so more rows may be bad than are suspect.")
-    audit = Audit(
-        _verdict.verdict(found),
-        [*said, *remarks],
-        [group for group in groups if not group.for_review],
-        found.scores,
-        found.groups,
-        groups_for_review=[group for group in groups if group.for_review],
-        review_groups=found.review_groups,
-        excluded=found.excluded,
-    )
+    audit = audit_of(found, groups, [*said, *remarks])
     audit._details = Details(
         index=table.index,
         target=target.name,
