@@ -51,7 +51,7 @@ def _anchors(state: State, kept: Mask) -> Ints:
     space, wild = state.space, np.flatnonzero(~kept & (np.abs(state.errors.misfits) > GROSS))
     if wild.size:
         # A made-up row would bring its attack back with it.
-        wild = wild[space.familiarity()[wild] >= np.median(space.familiar) / 2]
+        wild = wild[space.familiarity(wild) >= np.median(space.familiar) / 2]
     if not wild.size:
         return wild
     centered, seen = space.scaled.rows.base, kept[space.sample]

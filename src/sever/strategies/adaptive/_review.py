@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from sever._common.types import Floats, Ints
-from sever.problem import FitRefused
+from sever.problem import Fit, FitRefused
 from sever.strategies._base import Evidence, highest
 from sever.strategies._yardstick import Yardstick
 from sever.strategies.adaptive._candidate import MIN_ROWS
@@ -39,7 +39,7 @@ def unseen_errors(state: State) -> Errors:
             logits[held] = state.fit(kept & ~held).fit.logits[held]  # type: ignore[index]
     except FitRefused:
         return errors
-    fit = type(errors.fit)(None, errors.fit.gradients, logits=logits)
+    fit = Fit(None, errors.fit.gradients, logits=logits)
     return errors_of(fit, problem, kept, kept)
 
 

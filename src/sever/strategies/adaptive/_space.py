@@ -141,19 +141,20 @@ class Space:
     @cached_property
     def familiar(self) -> Floats:
         """For each row of the sample, the share of its values that other rows have too."""
-        return self.familiarity(of_all=False)
+        return self.familiarity(self.sample)
 
-    def familiarity(self, of_all: bool = True) -> Floats:
-        """The same, for all rows."""
+    def familiarity(self, rows: Ints | None = None) -> Floats:
+        """The same, for these rows or for all."""
         width = self.points.shape[1]
         which = np.arange(0, width, width // _SOME_COLUMNS + 1)
         seen = self.columns(which, self.sample)
         counted = (np.unique(column, return_counts=True) for column in seen.T)
         common = [values[counts > 1] for values, counts in counted]
-        if not of_all:
+        if rows is self.sample:
             return _share_among(common, seen)
         picks = 1.0 * (np.arange(width)[:, None] == which)
-        return self.points.map_rows(picks, partial(_share_among, common))
+        points = self.points if rows is None else self.points.take(rows)
+        return points.map_rows(picks, partial(_share_among, common))
 
     def deal(self, n_folds: int) -> Ints:
         """Deal all rows out to folds, each with its share of every class, whatever their order."""

@@ -1,4 +1,4 @@
-"""The order of work: gross errors, groups, single rows, sources, the check, and then the doubts."""
+"""The order of work: gross errors, groups, single rows, the check, sources, and then the doubts."""
 
 from collections.abc import Callable
 from functools import partial
